@@ -1,0 +1,1 @@
+"""Speech emotion recognition as a reproducible pipeline."""

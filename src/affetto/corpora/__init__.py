@@ -1,0 +1,1 @@
+"""Corpora, and the manifest that each becomes."""

@@ -1,0 +1,59 @@
+"""The one table that every corpus becomes: a row per clip."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from affetto.config import Settings
+from affetto.files import check_format, read_json, write_json
+
+FORMAT = 1
+
+Manifest = pd.DataFrame
+
+COLUMNS = {
+    "clip": str,  # its path within the corpus; unique
+    "corpus": str,
+    "path": str,  # of its file, from `data/raw`; empty for an augmented copy
+    "start": float,  # seconds into the file; NaN for a whole file
+    "end": float,
+    "speaker": str,  # empty where unknown, as are gender and sentence
+    "gender": str,
+    "emotion": str,
+    "sentence": str,
+    "seconds": float,
+    "audio": str,  # a hash of the decoded sound
+    "recording": str,  # shared by clips that are the same take, or nearly
+    "source": str,  # the clip that it is a copy of, or itself
+}
+
+
+class Origin(Settings):
+    """What a report or a model card must say about a corpus."""
+
+    name: str
+    credit: str = ""
+    licence: str = ""
+    acted: bool | None = None
+    demo: bool = False
+
+
+def write_manifest(folder: Path, manifest: Manifest, origins: list[Origin]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest[list(COLUMNS)].to_csv(folder / "manifest.csv", index=False)
+    about = {"format": FORMAT, "origins": [origin.model_dump() for origin in origins]}
+    write_json(folder / "about.json", about)
+
+
+def read_origins(folder: Path) -> list[Origin]:
+    about = read_json(folder / "about.json")
+    check_format("manifest", folder, about["format"], FORMAT)
+    return [Origin(**origin) for origin in about["origins"]]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    read_origins(folder)
+    blank = {"start": [""], "end": [""]}
+    return pd.read_csv(
+        folder / "manifest.csv", dtype=COLUMNS, keep_default_na=False, na_values=blank
+    )

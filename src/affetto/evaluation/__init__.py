@@ -1,0 +1,1 @@
+"""Splits, the audit, the evaluation loop and its scores."""

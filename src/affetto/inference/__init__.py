@@ -1,0 +1,1 @@
+"""Bundles, and the recognizer that answers with one."""

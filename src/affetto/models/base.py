@@ -1,0 +1,56 @@
+"""What the evaluation loop asks of a model, whichever library fits it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affetto.config import Settings
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Sequence[np.ndarray]  # frames by width; a summary of a whole clip is one frame
+    labels: np.ndarray  # indices into the classes
+    speakers: np.ndarray
+    classes: int
+
+    def __getitem__(self, chosen: np.ndarray) -> "Examples":
+        """The examples where a boolean mask is true."""
+        inputs = [self.inputs[row] for row in np.flatnonzero(chosen)]
+        return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes)
+
+
+@dataclass(frozen=True)
+class Job:
+    train: Examples
+    seed: int
+    watch: Examples | None = None  # scored for the learning curves; it decides nothing
+    leaked: Examples | None = None  # under `leaky-select-first` only: where bins are learnt
+    checkpoint: Path | None = None  # a file from which an interrupted fit goes on
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: Weights
+    # A row an epoch: epoch, train_loss, train_accuracy, validation_loss, validation_accuracy.
+    curve: list[dict[str, float]] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # JSON, such as the selected columns
+
+
+class Model(Settings):
+    """The `model` of an experiment. A fitted model is plain arrays, so nothing is pickled."""
+
+    kind: str
+
+    @abstractmethod
+    def fit(self, job: Job) -> Fit: ...
+
+    @abstractmethod
+    def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """Clips by classes, on the scale of logits."""

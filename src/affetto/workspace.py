@@ -1,0 +1,80 @@
+"""Where everything lies in a workspace. `dvc.yaml` names the same places."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from affetto.errors import UserError
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        """The workspace that holds the current folder."""
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / "dvc.yaml").is_file() and (folder / "params.yaml").is_file():
+                return cls(folder)
+        raise UserError(f"{Path.cwd()} is not in a workspace. Make one with `affetto init DIR`.")
+
+    @property
+    def main(self) -> "Workspace":
+        """The workspace itself or, in a queued DVC experiment, the one it was queued from."""
+        queued_from = os.environ.get("DVC_ROOT")
+        if queued_from and self.root.is_relative_to(Path(queued_from) / ".dvc"):
+            return Workspace(Path(queued_from))
+        return self
+
+    @property
+    def state(self) -> Path:
+        """Local to this machine, and safe to delete: caches, checkpoints and locks."""
+        return self.main.root / ".affetto"
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    def raw(self, corpus: str) -> Path:
+        return self.data / "raw" / corpus
+
+    def clips(self, name: str) -> Path:
+        """The manifest of a corpus, of a pool of corpora, or of either with augmented copies."""
+        return self.data / "clips" / name
+
+    def split(self, name: str) -> Path:
+        return self.data / "splits" / name
+
+    def speaker_folds(self, split: str) -> Path:
+        """Kept in git from run to run, so that a speaker keeps their fold as a corpus grows."""
+        return self.data / "speakers" / f"{split}.json"
+
+    def features(self, name: str) -> Path:
+        return self.data / "features" / name
+
+    def fits(self, experiment: str) -> Path:
+        return self.data / "fits" / experiment
+
+    def bundle(self, experiment: str) -> Path:
+        return self.root / "models" / experiment
+
+    def metrics(self, experiment: str) -> Path:
+        return self.reports / "metrics" / f"{experiment}.json"
+
+    def predictions(self, experiment: str) -> Path:
+        return self.reports / "predictions" / f"{experiment}.csv"
+
+    def curves(self, experiment: str) -> Path:
+        return self.reports / "curves" / f"{experiment}.csv"
+
+    def evaluation(self, name: str) -> Path:
+        return self.reports / "evaluations" / f"{name}.json"
