@@ -1,0 +1,35 @@
+"""The command line. Commands import what they need when they run, so that it starts at once."""
+
+import os
+import sys
+
+import typer
+
+from affetto.commands import stage
+from affetto.errors import UserError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def affetto() -> None:
+    """Speech emotion recognition as a reproducible pipeline."""
+
+
+app.command(hidden=True)(stage.stage)
+
+
+def main() -> None:
+    os.environ.update(
+        DVC_NO_ANALYTICS="1", HF_HUB_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
+    )
+    try:
+        app()
+    except (UserError, OSError) as error:
+        print(f"affetto: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,43 @@
+"""Reading `params.yaml`. A stage parses its own entry, and so imports only what that needs."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, StringConstraints
+from ruamel.yaml import YAML, YAMLError
+
+from affetto.config import Settings, parse, suggest
+from affetto.errors import UserError
+from affetto.workspace import Workspace
+
+# A name becomes a path and a word of a shell command.
+NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
+Name = Annotated[str, StringConstraints(pattern=NAME)]
+Section = Annotated[dict[Name, dict[str, Any]], BeforeValidator(lambda entries: entries or {})]
+
+
+class Params(Settings):
+    code: str
+    downloads: Section
+    corpora: Section
+    pools: Section
+    splits: Section
+    augmentations: Section
+    features: Section
+    experiments: Section
+    evaluations: Section
+    gate: dict[str, Any] = {}  # noqa: RUF012
+    compute: dict[str, Any] = {}  # noqa: RUF012
+
+    def entry(self, section: str, name: str) -> tuple[dict[str, Any], str]:
+        """An entry and its place, as `config.parse` takes them."""
+        entries = getattr(self, section)
+        if name not in entries:
+            raise UserError(f'params.yaml: {section} has no "{name}".{suggest(name, entries)}')
+        return entries[name], f"params.yaml, {section}.{name}"
+
+
+def read_params(workspace: Workspace) -> Params:
+    try:
+        return parse(Params, YAML(typ="safe").load(workspace.params), "params.yaml")
+    except YAMLError as error:
+        raise UserError(f"params.yaml is not valid YAML: {error}") from None
