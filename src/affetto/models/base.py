@@ -26,6 +26,14 @@ class Examples:
         return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes)
 
 
+class Compute(Settings):
+    """Where networks train, as Lightning's `Trainer` takes it."""
+
+    accelerator: str = "auto"
+    devices: int | str | list[int] = 1
+    strategy: str = "auto"
+
+
 @dataclass(frozen=True)
 class Job:
     train: Examples
@@ -33,6 +41,7 @@ class Job:
     watch: Examples | None = None  # scored for the learning curves; it decides nothing
     leaked: Examples | None = None  # under `leaky-select-first` only: where bins are learnt
     checkpoint: Path | None = None  # a file from which an interrupted fit goes on
+    compute: Compute = field(default_factory=Compute)
 
 
 @dataclass(frozen=True)

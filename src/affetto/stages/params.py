@@ -1,5 +1,7 @@
 """Reading `params.yaml`. A stage parses its own entry, and so imports only what that needs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StringConstraints
@@ -7,6 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from affetto.config import Settings, parse, suggest
 from affetto.errors import UserError
+from affetto.files import whole
 from affetto.workspace import Workspace
 
 # A name becomes a path and a word of a shell command.
@@ -41,3 +44,17 @@ def read_params(workspace: Workspace) -> Params:
         return parse(Params, YAML(typ="safe").load(workspace.params), "params.yaml")
     except YAMLError as error:
         raise UserError(f"params.yaml is not valid YAML: {error}") from None
+
+
+@contextmanager
+def edit_params(workspace: Workspace) -> Iterator[Any]:
+    """The document with its comments, written back if the block succeeds and changes it."""
+    read_params(workspace)
+    yaml = YAML()
+    yaml.width = 100
+    document = yaml.load(workspace.params)
+    before = repr(document)
+    yield document
+    if repr(document) != before:
+        with whole(workspace.params) as draft:
+            yaml.dump(document, draft)

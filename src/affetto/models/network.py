@@ -1,0 +1,83 @@
+"""What all networks share: their training settings, and how they read a batch of clips."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from affetto.models.base import Fit, Job, Model, Weights
+
+
+class Network(Model):
+    epochs: PositiveInt = 30
+    batch_size: PositiveInt = 32
+    optimiser: Literal["adam", "sgd"] = "adam"
+    learning_rate: PositiveFloat = 1e-3
+    betas: tuple[float, float] = (0.9, 0.999)
+    weight_decay: float = Field(0, ge=0)
+    schedule: Literal["constant", "one-cycle"] = "constant"
+    balanced: bool = False  # every class weighs the same in the loss
+    standardise: bool = True  # each input column, by the training clips
+    mixed_precision: bool = False  # train in bfloat16 where the processor has it
+    reduced: bool = False  # a cut-down stand-in for a published network, marked as such
+
+    @abstractmethod
+    def build(self, width: int, classes: int) -> nn.Module:
+        """A module from frames (clips, time, width) and a mask (clips, time) to logits.
+
+        The mask is true on real frames. The frames of the padding are zero.
+        """
+
+    def fit(self, job: Job) -> Fit:
+        from affetto.models.training import train
+
+        width = job.train.inputs[0].shape[1]
+        torch.manual_seed(job.seed)
+        module = Standardised(self.build(width, job.train.classes), width, job.train.classes)
+        if self.standardise:
+            module.adapt(job.train.inputs)
+        curve = train(module, self, job)
+        return Fit({name: value.numpy() for name, value in module.state_dict().items()}, curve)
+
+    def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        width, classes = len(weights["mean"]), int(weights["classes"].item())
+        module = Standardised(self.build(width, classes), width, classes).eval()
+        module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        starts = range(0, len(inputs), self.batch_size)
+        batches = (pad(inputs[start : start + self.batch_size]) for start in starts)
+        with torch.inference_mode():
+            return torch.cat([module(*batch) for batch in batches]).numpy()
+
+
+class Standardised(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, network: nn.Module, width: int, classes: int) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+        self.register_buffer("classes", torch.tensor([classes]))
+
+    def adapt(self, inputs: Sequence[np.ndarray]) -> None:
+        frames = sum(map(len, inputs))
+        mean = sum(clip.sum(axis=0, dtype=np.float64) for clip in inputs) / frames
+        variance = sum(np.square(clip - mean).sum(axis=0) for clip in inputs) / frames
+        self.mean[:] = torch.tensor(mean)
+        self.deviation[:] = torch.tensor(variance).sqrt().clamp(min=1e-6)
+
+    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
+        return self.network((frames - self.mean) / self.deviation * mask[..., None], mask)
+
+
+def pad(inputs: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    lengths = np.array([len(clip) for clip in inputs])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    frames = np.zeros((*mask.shape, inputs[0].shape[1]), np.float32)
+    frames[mask] = np.concatenate(inputs)
+    return torch.from_numpy(frames), torch.from_numpy(mask)

@@ -1,0 +1,152 @@
+"""The one Lightning module that trains every network."""
+
+import logging
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as lightning
+import torch
+from pytorch_lightning.callbacks import Checkpoint
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, DistributedSampler
+
+from affetto.hardware import best_device, fast_precision
+from affetto.models.base import Examples, Job
+from affetto.models.network import Network, pad
+
+logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+
+Batch = tuple[Tensor, Tensor, Tensor]
+Curve = list[dict[str, float]]
+
+
+class Classifier(lightning.LightningModule):
+    class_weights: Tensor
+
+    def __init__(self, module: nn.Module, settings: Network, job: Job) -> None:
+        super().__init__()
+        self.module, self.settings, self.job = module, settings, job
+        counts = np.bincount(job.train.labels, minlength=job.train.classes).clip(min=1)
+        weights = 1 / counts if settings.balanced else np.ones_like(counts)
+        self.register_buffer("class_weights", torch.tensor(weights).float())
+        self.sums: dict[str, Any] = defaultdict(float)
+        self.curve: Curve = []
+
+    def train_dataloader(self) -> DataLoader:
+        # Its order follows from the seed and the epoch, so a resumed fit sees the same batches.
+        order: DistributedSampler = DistributedSampler(
+            range(len(self.job.train.labels)),  # type: ignore[arg-type]
+            self.trainer.world_size,
+            self.global_rank,
+            seed=self.job.seed,
+        )
+        return self._loader(self.job.train, order)
+
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        watch = self.job.watch
+        return self._loader(watch, range(len(watch.labels))) if watch else []
+
+    def _loader(self, examples: Examples, order: Any) -> DataLoader:
+        rows: Any = range(len(examples.labels))
+        return DataLoader(
+            rows, self.settings.batch_size, sampler=order, collate_fn=Batcher(examples)
+        )
+
+    def on_train_epoch_start(self) -> None:
+        seeds = np.random.SeedSequence([self.job.seed, self.current_epoch, self.global_rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+
+    def training_step(self, batch: Batch) -> Tensor:
+        return self._loss("train", *batch)
+
+    def validation_step(self, batch: Batch) -> None:
+        self._loss("validation", *batch)
+
+    def _loss(self, part: str, frames: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
+        logits = self.module(frames, mask).float()
+        loss = nn.functional.cross_entropy(logits, labels, self.class_weights)
+        right = (logits.argmax(dim=1) == labels).float().mean()
+        self.sums[part] += len(labels) * torch.stack([loss.detach(), right, right.new_ones(())])
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        row: dict[str, float] = {"epoch": self.current_epoch + 1}
+        for part, sums in sorted(self.sums.items()):
+            loss, right, clips = self.trainer.strategy.reduce(sums).tolist()
+            row |= {f"{part}_loss": loss / clips, f"{part}_accuracy": right / clips}
+        self.curve.append(row)
+        self.sums.clear()
+
+    def configure_optimizers(self) -> Any:
+        settings, rate = self.settings, self.settings.learning_rate
+        kind = {"adam": torch.optim.AdamW, "sgd": torch.optim.SGD}[settings.optimiser]
+        betas = {"betas": settings.betas} if settings.optimiser == "adam" else {}
+        optimiser = kind(
+            self.parameters(), rate, weight_decay=settings.weight_decay, fused=True, **betas
+        )
+        if settings.schedule == "constant":
+            return optimiser
+        steps = int(self.trainer.estimated_stepping_batches)
+        cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, cycle_momentum=False)
+        return [optimiser], [{"scheduler": cycle, "interval": "step"}]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["curve"] = self.curve
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.curve = checkpoint["curve"]
+
+
+class Batcher:
+    def __init__(self, examples: Examples) -> None:
+        self.examples = examples
+
+    def __call__(self, rows: Sequence[int]) -> Batch:
+        frames, mask = pad([self.examples.inputs[row] for row in rows])
+        return frames, mask, torch.tensor(self.examples.labels[list(rows)])
+
+
+class Resumable(Checkpoint):
+    """Saves at the end of an epoch, once enough work is at stake to be worth the writing."""
+
+    SECONDS_AT_STAKE = 2
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved = path, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        if trainer.strategy.broadcast(time.monotonic() - self.saved > self.SECONDS_AT_STAKE):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            trainer.save_checkpoint(self.path)
+            self.saved = time.monotonic()
+
+
+def train(module: nn.Module, settings: Network, job: Job) -> Curve:
+    """Fit the module in place. The last epoch is kept: none is chosen by its validation score."""
+    classifier = Classifier(module, settings, job)
+    device = torch.device("cpu") if job.compute.accelerator == "cpu" else best_device()
+    mixed = settings.mixed_precision and fast_precision(device) == torch.bfloat16
+    resume = job.checkpoint if job.checkpoint and job.checkpoint.exists() else None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        trainer = lightning.Trainer(
+            **job.compute.model_dump(),
+            precision="bf16-mixed" if mixed else "32-true",
+            max_epochs=settings.epochs,
+            callbacks=[Resumable(job.checkpoint)] if job.checkpoint else [],
+            enable_checkpointing=bool(job.checkpoint),
+            deterministic="warn" if device.type == "cuda" else None,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            use_distributed_sampler=False,
+        )
+        trainer.fit(classifier, ckpt_path=resume, weights_only=True)
+    return classifier.curve
