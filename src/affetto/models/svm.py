@@ -1,0 +1,124 @@
+"""A linear support vector machine on one row of features a clip, with optional bins and selection.
+
+scikit-learn fits it; the fitted machine is a few arrays, which NumPy alone applies.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from affetto.errors import UserError
+from affetto.models.base import Examples, Fit, Job, Model, Weights
+
+
+class Svm(Model):
+    c: PositiveFloat = 0.01
+    scaling: Literal["standard", "range"] = "standard"
+    balanced: bool = True
+    discretise: bool = False  # Fayyad and Irani's bins, one-hot
+    select: bool = False  # correlation-based feature selection
+    # Who wins when classes have as many votes: the wider margins or, as in Weka, the first class.
+    ties: Literal["margin", "first"] = "margin"
+
+    def fit(self, job: Job) -> Fit:
+        from sklearn.svm import SVC
+
+        present = np.unique(job.train.labels)
+        if len(present) < 2:
+            raise UserError("An SVM needs two classes to train on, and a fold has one. Add clips.")
+        encoding, details = self.learn_encoding(job.leaked or job.train)
+        rows = encode(encoding, table(job.train.inputs))
+        if self.scaling == "standard":
+            offset, spread = rows.mean(axis=0), rows.std(axis=0)
+        else:
+            offset, spread = rows.min(axis=0), np.ptp(rows, axis=0)
+        spread[np.ptp(rows, axis=0) == 0] = 1
+        rows = (rows - offset) / spread
+
+        # One matrix product gives the kernel far sooner than libsvm's own loops do.
+        machine = SVC(
+            C=self.c, kernel="precomputed", class_weight="balanced" if self.balanced else None
+        )
+        machine.fit(rows @ rows.T, job.train.labels)
+        duals = pairwise_duals(machine.dual_coef_, machine.n_support_)
+        # With two classes, scikit-learn turns the signs round to favour the second.
+        sign = -1 if len(present) == 2 else 1
+        planes = sign * duals @ rows[machine.support_] / spread
+        weights = {
+            "planes": planes,
+            "intercepts": sign * machine.intercept_ - planes @ offset,
+            "present": np.isin(np.arange(job.train.classes), present),
+        }
+        return Fit(encoding | weights, details=details)
+
+    def learn_encoding(self, examples: Examples) -> tuple[Weights, dict[str, list[int]]]:
+        """Which columns the machine reads and, if discretised, the bin that each stands for."""
+        from affetto.models.discretisation import MDLDiscretizer
+        from affetto.models.selection import CFSSelector
+
+        rows, details = table(examples.inputs), {}
+        columns = np.arange(rows.shape[1])
+        if self.discretise:
+            bins = MDLDiscretizer()
+            rows = bins.fit_transform(rows, examples.labels)
+        if self.select:
+            selector = CFSSelector(discrete=self.discretise).fit(rows, examples.labels)
+            columns = selector.get_support(indices=True)
+            details["selected"] = columns.tolist()
+        if self.discretise:
+            return one_hot(columns, bins.cut_points_), details
+        return {"columns": columns}, details
+
+    def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        present = weights["present"]
+        count = int(present.sum())
+        first, second = np.triu_indices(count, 1)
+        margins = np.zeros((len(inputs), count, count))
+        decisions = encode(weights, table(inputs)) @ weights["planes"].T + weights["intercepts"]
+        margins[:, first, second], margins[:, second, first] = decisions, -decisions
+
+        # Price et al. (1994) couple the pairs: p(i) = 1 / sum over j of exp(-margin(i, j)).
+        logits = -np.logaddexp.reduce(-margins, axis=2)
+        votes = (margins > 0).sum(axis=2)
+        leaders = votes == votes.max(axis=1, keepdims=True)
+        winners = np.where(leaders, logits if self.ties == "margin" else 0, -np.inf).argmax(axis=1)
+        # The vote decides, also in the rare case where the coupling would not agree.
+        logits[np.arange(len(logits)), winners] = logits.max(axis=1) + 1e-3
+
+        scores = np.repeat(logits.min(axis=1, keepdims=True) - 30, len(present), axis=1)
+        scores[:, present] = logits
+        return scores
+
+
+def table(inputs: Sequence[np.ndarray]) -> np.ndarray:
+    """A row for each clip: its one frame, or the mean of its frames."""
+    return np.array([frames.mean(axis=0, dtype=float) for frames in inputs])
+
+
+def encode(encoding: Weights, rows: np.ndarray) -> np.ndarray:
+    rows = rows[:, encoding["columns"]]
+    if "above" in encoding:
+        return ((rows > encoding["above"]) & (rows <= encoding["up_to"])).astype(float)
+    return rows
+
+
+def one_hot(columns: np.ndarray, cut_points: Sequence[np.ndarray]) -> Weights:
+    """An indicator for each bin. As in Weka, a column of two bins has one, for the upper."""
+    edges = [np.r_[-np.inf, cut_points[column], np.inf] for column in columns]
+    edges = [edge[1:] if len(edge) == 3 else edge for edge in edges]
+    return {
+        "columns": np.repeat(columns, [len(edge) - 1 for edge in edges]),
+        "above": np.concatenate([edge[:-1] for edge in edges]),
+        "up_to": np.concatenate([edge[1:] for edge in edges]),
+    }
+
+
+def pairwise_duals(packed: np.ndarray, supports: np.ndarray) -> np.ndarray:
+    """Unpack libsvm's coefficients into pairs of classes by support vectors."""
+    owner = np.repeat(np.arange(len(supports)), supports)
+    first, second = np.triu_indices(len(supports), 1)
+    return packed[second - 1] * (owner == first[:, None]) + packed[first] * (
+        owner == second[:, None]
+    )
