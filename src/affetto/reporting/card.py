@@ -1,0 +1,125 @@
+"""The model card, which travels with a bundle."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from affetto.evaluation.results import Record
+from affetto.reporting.words import flatten, interval, percent, speech
+
+Scores = Mapping[str, Any]
+
+MEASURES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    "calibration_error": "Expected calibration error",
+    "coverage": "Clips whose 90% set holds the true emotion",
+    "unfamiliar": "Clips flagged as unlike the training data",
+}
+USE = """\
+## Use and limits
+
+- It says how a voice sounds, which need not be what the speaker feels.
+- It always answers with one of its classes, also where none of them fits.
+- The EU AI Act (Regulation 2024/1689, Article 5(1)(f)) bars inferring people's emotions at work
+  and in education, except for medical or safety reasons.
+- Do not base a decision about a person on it."""
+
+
+def text(value: object) -> str:
+    """A user's words, which Markdown must not read as marks."""
+    return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(text, line))} |" for line in lines)
+
+
+def model_card(record: Record, metrics: Scores, evaluations: Sequence[Scores] = ()) -> str:
+    outside = [evaluation for evaluation in evaluations if not evaluation["held_out"]]
+    parts = [
+        f"# Model card: {text(record.experiment)}",
+        *(f"**Caveat: {caveat}.**" for caveat in record.caveats),
+        f"It sorts speech into these classes: {text(', '.join(record.classes))}.",
+        *headline(record, metrics, outside),
+        *scores(metrics),
+        *robustness(evaluations),
+        *data(record),
+        USE,
+        "## Recipe",
+        table(["Setting", "Value"], flatten(record.parameters).items()),
+        table(["Input", "Hash"], {**record.data, "code": record.code}.items()),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def headline(record: Record, metrics: Scores, outside: Sequence[Scores]) -> Iterable[str]:
+    whom = "speakers that it had not heard" if record.unseen_speakers else "speakers that it knew"
+    yield (
+        f"Inside its corpus, on {whom}, its unweighted average recall (UAR) is "
+        f"**{percent(metrics['uar'])}%** (95% interval {interval(metrics)}; "
+        f"chance is {percent(1 / len(record.classes))})."
+    )
+    if not record.unseen_speakers:
+        yield "That figure says nothing about new speakers."
+    if not outside:
+        yield (
+            "**Expect it to be much weaker outside its corpus.** This card has no such score. To "
+            "measure one, `affetto add` recordings like yours, name them as `clips` and "
+            f"`{record.experiment}` as `experiment` under `evaluations` in `params.yaml`, and "
+            f"`affetto run`. The score appears in `reports/cards/{record.experiment}.md`."
+        )
+    for evaluation in outside:
+        clean, emotions = evaluation["conditions"]["clean"], evaluation["emotions"]
+        yield (
+            f"Outside it, on {text(' and '.join(evaluation['tested_on']))}, its UAR is "
+            f"**{percent(clean['uar'])}%** ({interval(clean)}; chance is "
+            f"{percent(1 / len(emotions))}), over {text(', '.join(emotions))}."
+        )
+
+
+def scores(metrics: Scores) -> Iterable[str]:
+    rows = {title: metrics.get(name) for name, title in MEASURES.items()}
+    rows |= {f"UAR, {gender} speakers": uar for gender, uar in metrics["uar_by_gender"].items()}
+    rows |= {f"Recall of {label}": recall for label, recall in metrics["recall"].items()}
+    yield "## Scores"
+    yield "Each clip was scored by a model fitted without it. The bundle is fitted on all of them."
+    yield table(["Measure", "%"], ((name, percent(x)) for name, x in rows.items() if x is not None))
+    if not metrics["uar_by_gender"]:
+        yield "The corpus gives no genders, so a gap between them would go unnoticed."
+
+
+def robustness(evaluations: Sequence[Scores]) -> Iterable[str]:
+    rows = [
+        (" + ".join(evaluation["tested_on"]), condition, percent(found["uar"]), interval(found))
+        for evaluation in evaluations
+        for condition, found in evaluation["conditions"].items()
+        if len(evaluation["conditions"]) > 1
+    ]
+    if rows:
+        yield "## Robustness"
+        yield table(["Corpus", "Condition", "UAR, %", "95% interval"], rows)
+
+
+def data(record: Record) -> Iterable[str]:
+    yield "## Data and licence"
+    yield table(
+        ["Corpus", "Credit", "Licence", "Speech"],
+        (
+            (
+                origin.name,
+                origin.credit or "not stated",
+                origin.licence or "not stated",
+                speech(origin),
+            )
+            for origin in record.origins
+        ),
+    )
+    if any(origin.acted for origin in record.origins):
+        yield "The speech was acted. Emotion in everyday speech is fainter, and harder to tell."
+    for origin in record.origins:
+        if re.search(r"\bNC\b|non-?commercial", origin.licence, re.IGNORECASE):
+            yield f"{text(origin.name)} is for non-commercial use: treat this model the same way."
+    if record.parameters.get("features", {}).get("kind") == "compare":
+        yield "Its features come from openSMILE, which is licensed for non-commercial use."

@@ -1,0 +1,113 @@
+"""The pictures of a result. The same result always gives the same bytes."""
+
+import base64
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from affetto.evaluation.metrics import confusion
+from affetto.evaluation.results import Result
+from affetto.reporting.words import percent
+
+INK, MUTED, ACCENT, WARM = "#1d2330", "#626b7c", "#3b4fc4", "#c2571a"
+PALETTE = [ACCENT, WARM, "#15866b", "#a03b96", "#8a7a12", MUTED]
+SHADES = LinearSegmentedColormap.from_list("shades", ["#f6f7fb", "#9fadf0", "#2a3899"])
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,  # a label such as `$5` is text
+    "axes.edgecolor": "#c9cedb",
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "affetto",
+    "savefig.dpi": 150,
+}
+LONGEST_LABEL = 12
+MOST_NUMBERED_CLASSES = 14
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator[Figure]:
+    """A figure in the report's style, in inches. Save it inside the block."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # An SVG's text is drawn by the browser, which has the scripts that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        yield Figure((width, height))
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def embed(figure: Figure, path: Path, alt: str) -> Markup:
+    """Save a figure as SVG, and give an image that holds it."""
+    save(figure, path)
+    data = base64.b64encode(path.read_bytes()).decode()
+    return Markup('<img src="data:image/svg+xml;base64,{}" alt="{}">').format(data, alt)
+
+
+def heading(figure: Figure, result: Result, subject: str) -> None:
+    """A picture may be copied out of the report, so it carries its name and caveats."""
+    line = 0.19 / figure.get_figheight()
+    figure.text(0.02, 1 - line, f"{result.name}: {subject}", weight="bold")
+    figure.text(0.02, 1 - 2 * line, "; ".join(result.record.caveats), color=WARM, size=8)
+
+
+def confusion_figure(figure: Figure, result: Result) -> None:
+    classes = result.record.classes
+    counts = confusion(result.predictions, classes).to_numpy()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    heading(figure, result, f"UAR {percent(result.metrics['uar'])}%")
+    axes = figure.add_axes((0.21, 0.19, 0.77, 0.71))
+    axes.pcolormesh(shares, cmap=SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    names = [name if len(name) <= LONGEST_LABEL else f"{name[:11]}…" for name in classes]
+    centres = np.arange(len(classes)) + 0.5
+    axes.set_xticks(centres, names, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(centres, names)
+    axes.invert_yaxis()
+    axes.tick_params(length=0, labelcolor=INK)
+    axes.spines[:].set_visible(False)
+    figure.text(0.595, 0.015, "predicted, in % of each row", color=MUTED, ha="center")
+    figure.text(0.015, 0.545, "true", color=MUTED, rotation=90, va="center")
+    if len(classes) <= MOST_NUMBERED_CLASSES:
+        for row, column in np.argwhere(shares >= 0.005):
+            share = shares[row, column]
+            colour = "white" if share > 0.65 else INK
+            place = (centres[column], centres[row])
+            axes.text(*place, f"{100 * share:.0f}", color=colour, ha="center", va="center")
+
+
+def curves_figure(figure: Figure, result: Result) -> None:
+    """The mean over the folds, in a band from the lowest fold to the highest."""
+    heading(figure, result, "learning curves, mean and range of the folds")
+    by_epoch = result.curves.groupby("epoch")
+    for bottom, measure in ((0.53, "loss"), (0.1, "accuracy")):
+        axes = figure.add_axes((0.13, bottom, 0.84, 0.36), ylabel=measure)
+        for part, colour in (("train", ACCENT), ("validation", WARM)):
+            values = by_epoch[f"{part}_{measure}"].agg(["min", "mean", "max"]).dropna()
+            marker = "o" if len(values) == 1 else ""
+            axes.plot(values["mean"], color=colour, marker=marker, label=part)
+            axes.fill_between(
+                values.index, values["min"], values["max"], color=colour, alpha=0.14, linewidth=0
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.set_xlabel("epoch")
+    axes.legend(loc="lower right")

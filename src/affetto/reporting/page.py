@@ -1,0 +1,111 @@
+"""The report: one HTML file that needs nothing beside it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from affetto.evaluation.metrics import uar_by
+from affetto.evaluation.results import Result
+from affetto.reporting.figures import confusion_figure, curves_figure, drawing, embed
+from affetto.reporting.words import corpora, flatten, interval, percent, ranked, speech
+
+TEMPLATES = Environment(
+    loader=PackageLoader("affetto.reporting"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(
+    percent=percent, interval=interval, corpora=corpora, flatten=flatten, speech=speech
+)
+
+Scores = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Panel:
+    result: Result
+    images: list[Markup]
+    speakers: list[tuple[str, float]]
+
+
+def panel(result: Result, figures: Path) -> Panel:
+    pictures = {"confusion": (confusion_figure, "Confusion matrix")}
+    if len(result.curves):
+        pictures["curves"] = (curves_figure, "Learning curves")
+    images = []
+    for kind, (draw, title) in pictures.items():
+        with drawing(4.6, 4.4) as figure:
+            draw(figure, result)
+            path = figures / f"{result.name}-{kind}.svg"
+            images.append(embed(figure, path, f"{title} of {result.name}"))
+    speakers = sorted(uar_by(result.predictions, "speaker").items(), key=lambda pair: -pair[1])
+    return Panel(result, images, speakers)
+
+
+def comparable(results: Sequence[Result]) -> list[list[Result]]:
+    """Experiments are ranked only against those with the same corpora, classes and protocol."""
+    groups = defaultdict(list)
+    for result in results:
+        record = result.record
+        groups[corpora(record), record.protocol, *record.classes].append(result)
+    return list(groups.values())
+
+
+def cross_corpus(
+    results: Mapping[str, Result], evaluations: Sequence[Scores]
+) -> dict[str, dict[str, list[Scores]]]:
+    """Scores by experiment and tested corpus, for the experiments tested outside their own."""
+    matrix: dict[str, dict[str, list[Scores]]] = {}
+    for evaluation in evaluations:
+        if evaluation["held_out"]:
+            continue
+        result = results[evaluation["experiment"]]
+        own = {**result.metrics, "emotions": result.record.classes, "own": True}
+        row = matrix.setdefault(result.name, {corpora(result.record): [own]})
+        cell = {**evaluation["conditions"]["clean"], "emotions": evaluation["emotions"]}
+        row.setdefault(" + ".join(evaluation["tested_on"]), []).append(cell)
+    return matrix
+
+
+def shared_audits(audits: Mapping[str, Scores]) -> list[tuple[list[str], Scores]]:
+    """Each distinct audit once, with the experiments that it is about."""
+    names = defaultdict(list)
+    for name, audit in audits.items():
+        names[repr(audit)].append(name)
+    return [(group, audits[group[0]]) for group in names.values()]
+
+
+def report_page(
+    results: Sequence[Result],
+    evaluations: Mapping[str, Scores],
+    audits: Mapping[str, Scores],
+    figures: Path,
+) -> str:
+    from affetto.reporting.papers import sections
+
+    results, scores = ranked(results), list(evaluations.values())
+    by_name = {result.name: result for result in results}
+    matrix = cross_corpus(by_name, scores)
+    robustness = [found for found in scores if len(found["conditions"]) > 1]
+    conditions = [name for found in robustness for name in found["conditions"] if name != "clean"]
+    origins = {origin.name: origin for result in results for origin in result.record.origins}
+    return TEMPLATES.get_template("report.html").render(
+        results=by_name,
+        groups=comparable(results),
+        panels=[panel(result, figures) for result in results],
+        matrix=matrix,
+        tested=sorted({corpus for row in matrix.values() for corpus in row}),
+        robustness=robustness,
+        conditions=list(dict.fromkeys(conditions)),
+        adapted=[found for found in scores if found.get("adaptation")],
+        audits=shared_audits(audits),
+        origins=list(origins.values()),
+        papers=[Markup(section) for section in sections(results, figures)],
+    )

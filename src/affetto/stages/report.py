@@ -1,0 +1,35 @@
+"""The report stage: one page, its figures, and a model card for each experiment."""
+
+from affetto.evaluation.results import Result, read_result
+from affetto.files import read_json, whole
+from affetto.reporting.card import model_card
+from affetto.stages.params import read_params
+from affetto.workspace import Workspace
+
+
+def read_results(workspace: Workspace) -> list[Result]:
+    """Those that params.yaml names: a removed experiment leaves its files behind."""
+    return [read_result(workspace, name) for name in read_params(workspace).experiments]
+
+
+def run(workspace: Workspace) -> None:
+    from affetto.reporting.page import report_page
+
+    results = read_results(workspace)
+    names = read_params(workspace).evaluations
+    evaluations = {name: read_json(workspace.evaluation(name)) for name in names}
+    audits = {
+        result.name: read_json(workspace.fits(result.name) / "audit.json") for result in results
+    }
+    with (
+        whole(workspace.reports / "index.html") as page,
+        whole(workspace.reports / "figures") as figures,
+        whole(workspace.reports / "cards") as cards,
+    ):
+        figures.mkdir()
+        cards.mkdir()
+        page.write_text(report_page(results, evaluations, audits, figures), encoding="utf-8")
+        for result in results:
+            own = [found for found in evaluations.values() if found["experiment"] == result.name]
+            card = model_card(result.record, result.metrics, own)
+            (cards / f"{result.name}.md").write_text(card, encoding="utf-8")

@@ -1,0 +1,94 @@
+"""What a run holds: parameters, scores, curves, the confusion matrix, predictions and the model."""
+
+import json
+import math
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
+
+from affetto.evaluation.metrics import confusion
+from affetto.evaluation.results import Record, Result
+from affetto.files import digest, write_json
+from affetto.reporting.figures import confusion_figure, drawing, save
+from affetto.reporting.words import corpora, flatten
+from affetto.tracking.model import log_bundle
+from affetto.tracking.store import Store
+
+
+def fingerprint(result: Result) -> str:
+    return digest(result.predictions[["clip", "predicted"]].to_numpy().tolist())
+
+
+def legal(name: str) -> str:
+    """MLflow takes few signs in a name, and a user's label may hold any."""
+    return re.sub(r"[^\w. -]", lambda sign: f"_{ord(sign[0]):x}", name)[:250]
+
+
+def log_record(store: Store, run: Run, record: Record, tags: dict[str, str]) -> None:
+    parameters = flatten({**record.parameters, "hash": {**record.data, "code": record.code}})
+    about = {
+        "experiment": record.experiment,
+        "corpora": corpora(record),
+        "protocol": record.protocol,
+        "caveats": "; ".join(record.caveats) or "none",
+    }
+    store.client.log_batch(
+        run.info.run_id,
+        params=[Param(legal(name), str(value)) for name, value in parameters.items()],
+        tags=[RunTag(name, value) for name, value in {**tags, **about}.items()],
+    )
+    place = json.dumps({"uri": "data/raw"})
+    dataset = Dataset(corpora(record), digest(record.data), "local", place)
+    store.client.log_inputs(run.info.run_id, [DatasetInput(dataset)])
+
+
+def log_curve(store: Store, run: Run, fold: int | None, curve: list[dict[str, float]]) -> None:
+    """One fold's curves or, with no fold, their mean."""
+    prefix = "" if fold is None else f"fold_{fold}/"
+    # With the run's own time on each point, MLflow drops a point that is logged again.
+    points = [
+        Metric(prefix + name, float(value), run.info.start_time, int(row["epoch"]))
+        for row in curve
+        for name, value in row.items()
+        if name not in ("fold", "epoch") and value is not None and math.isfinite(value)
+    ]
+    store.client.log_batch(run.info.run_id, points)
+
+
+def log_scores(store: Store, run: Run, scores: dict[str, Any], timestamp: int) -> None:
+    numbers = {
+        legal(name): float(value)
+        for name, value in flatten(scores).items()
+        if isinstance(value, int | float)
+    }
+    changed = [
+        Metric(name, value, timestamp, 0)
+        for name, value in numbers.items()
+        if run.data.metrics.get(name) != value
+    ]
+    if changed:
+        store.client.log_batch(run.info.run_id, changed)
+
+
+def log_result(store: Store, run: Run, result: Result, bundle: Path) -> None:
+    run_id = run.info.run_id
+    log_scores(store, run, result.metrics, run.info.start_time)
+    for fold, curve in result.curves.groupby("fold"):
+        log_curve(store, run, fold, curve.to_dict("records"))
+    mean = result.curves.groupby("epoch", as_index=False).mean()
+    log_curve(store, run, None, mean.to_dict("records"))
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        with drawing(5.2, 5) as figure:
+            confusion_figure(figure, result)
+            save(figure, folder / "confusion.png")
+        confusion(result.predictions, result.record.classes).to_csv(folder / "confusion.csv")
+        result.predictions.to_csv(folder / "predictions.csv", index=False)
+        write_json(folder / "record.json", result.record.model_dump(mode="json"))
+        store.client.log_artifacts(run_id, name)
+    if (bundle / "bundle.json").exists():
+        log_bundle(store, run, result.name, bundle)
+    store.client.set_tag(run_id, "affetto.predictions", fingerprint(result))

@@ -1,0 +1,36 @@
+"""The code of a logged model. MLflow copies this file, and runs it to load the model."""
+
+from typing import Any
+
+import pandas as pd
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel, PythonModelContext
+
+import affetto
+from affetto.errors import UserError
+
+
+class Emotions(PythonModel):
+    """A row of `emotion`, `p_<class>` and `error` for each audio file's bytes in `audio`."""
+
+    # MLflow would read a type hint here as a second signature.
+    _skip_type_hint_validation = True
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.recognizer = affetto.load(context.artifacts["bundle"])
+
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
+        rows = pd.DataFrame(map(self.answer, model_input["audio"]), index=model_input.index)
+        # JSON has null, and no NaN.
+        return rows.astype(object).where(rows.notna(), None)
+
+    def answer(self, audio: bytes) -> dict[str, Any]:
+        try:
+            found = self.recognizer.predict(bytes(audio))
+        except UserError as error:
+            return {"emotion": None, "error": str(error)}
+        chances = {f"p_{label}": chance for label, chance in found.probabilities.items()}
+        return {"emotion": found.emotion, **chances, "error": None}
+
+
+set_model(Emotions())

@@ -1,0 +1,151 @@
+"""One MLflow run for each result. It is opened live, and MLflow's troubles never stop training."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from mlflow.entities import Run
+
+from affetto.evaluation.results import Record, Result, read_result
+from affetto.files import digest
+from affetto.reporting.words import titled
+from affetto.tracking import git
+from affetto.tracking.contents import fingerprint, log_curve, log_record, log_result
+from affetto.tracking.store import Store, opened, warn
+from affetto.workspace import Workspace
+
+# A run that another machine left open for this long has lost its process.
+ABANDONED_SECONDS = 2 * 24 * 3600
+
+
+def record_key(record: Record) -> str:
+    return digest(record.model_dump(mode="json"))
+
+
+def source_tags(commit: str, uncommitted: bool, trial: str = "") -> dict[str, str]:
+    tags = {
+        "mlflow.source.git.commit": commit,
+        "uncommitted": str(uncommitted).lower(),
+        "trial": trial,
+    }
+    return {name: value for name, value in tags.items() if value}
+
+
+def source_now(workspace: Workspace) -> dict[str, str]:
+    trial = os.environ.get("DVC_EXP_NAME", "")
+    return source_tags(git.commit(workspace), git.uncommitted(workspace), trial)
+
+
+def process_tag(pid: int) -> str:
+    """Names a live process; its start time tells it from a later one with the same number."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return f"{pid}@{process.create_time() - psutil.boot_time():.1f}"
+    except psutil.Error:
+        pass
+    return ""
+
+
+def abandoned(store: Store, run: Run) -> bool:
+    process = run.data.tags.get("affetto.process")
+    if process is None:
+        return False
+    if store.local or run.data.tags["affetto.host"] == socket.gethostname():
+        return process != process_tag(int(process.partition("@")[0]))
+    return time.time() - run.info.start_time / 1000 > ABANDONED_SECONDS
+
+
+def close_abandoned(store: Store) -> None:
+    for run in store.runs("attributes.status = 'RUNNING'"):
+        if abandoned(store, run):
+            store.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def begin(store: Store, record: Record, source: dict[str, str]) -> Run:
+    """A running run for the record: the one that was cut short, or else a new one."""
+    key = record_key(record)
+    tags = {
+        **source,
+        "affetto.record": key,
+        "affetto.host": socket.gethostname(),
+        "affetto.process": process_tag(os.getpid()),
+    }
+    # An unfinished run is taken over whoever began it: its process may have died on another host.
+    for run in store.runs(f"tags.affetto.record = '{key}' AND attributes.status != 'FINISHED'"):
+        store.client.update_run(run.info.run_id, status="RUNNING")
+        break
+    else:
+        name = titled(record, source.get("trial", ""))
+        run = store.client.create_run(store.experiment_id, tags=tags, run_name=name)
+    log_record(store, run, record, tags)
+    return run
+
+
+def finished(store: Store, record: Record) -> list[Run]:
+    return store.runs(
+        f"tags.affetto.record = '{record_key(record)}' AND attributes.status = 'FINISHED'"
+    )
+
+
+def ensure_run(store: Store, result: Result, bundle: Path, source: dict[str, str]) -> Run:
+    """The finished run of a result, which is logged now if MLflow lacks it."""
+    for run in finished(store, result.record):
+        if run.data.tags.get("affetto.predictions") == fingerprint(result):
+            return run
+    run = begin(store, result.record, source)
+    log_result(store, run, result, bundle)
+    store.client.set_terminated(run.info.run_id)
+    return store.client.get_run(run.info.run_id)
+
+
+@dataclass
+class LiveRun:
+    workspace: Workspace
+    run: Run | None = None
+    lost: bool = False
+
+    def attempt(self, step: Callable[[Store], object]) -> None:
+        if self.lost:
+            return
+        try:
+            with opened(self.workspace) as store:
+                step(store)
+        except Exception as error:
+            self.lost = True
+            warn(error)
+
+    def start(self, store: Store, record: Record, source: dict[str, str]) -> None:
+        close_abandoned(store)
+        if not finished(store, record):
+            self.run = begin(store, record, source)
+
+    def fold(self, fold: int, curve: list[dict[str, float]]) -> None:
+        if run := self.run:
+            self.attempt(lambda store: log_curve(store, run, fold, curve))
+
+    def stop(self, status: str) -> None:
+        if run := self.run:
+            self.attempt(lambda store: store.client.set_terminated(run.info.run_id, status))
+
+
+@contextmanager
+def tracked(workspace: Workspace, record: Record) -> Iterator[LiveRun]:
+    """Show a training in MLflow. The block must leave the experiment's outputs in place."""
+    live, source, name = LiveRun(workspace), source_now(workspace), record.experiment
+    live.attempt(lambda store: live.start(store, record, source))
+    try:
+        yield live
+    except BaseException as error:
+        live.stop("FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    live.attempt(
+        lambda store: ensure_run(
+            store, read_result(workspace, name), workspace.bundle(name), source
+        )
+    )

@@ -1,0 +1,129 @@
+"""Where a workspace logs: its own `mlflow.db`, or the server that MLflow's settings name."""
+
+import logging
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from affetto.errors import UserError
+from affetto.files import whole
+from affetto.workspace import Workspace
+
+ANSWER_SECONDS = 10
+UPLOAD_SECONDS = 600
+# MLflow's own defaults wait on a lost server for a quarter of an hour.
+DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(ANSWER_SECONDS),
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+ARTIFACT_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
+
+
+@dataclass(frozen=True)
+class Store:
+    client: MlflowClient
+    experiment_id: str
+    name: str  # of the MLflow experiment, and of the registered model
+
+    @property
+    def local(self) -> bool:
+        return not os.environ.get("MLFLOW_TRACKING_URI")
+
+    def runs(self, where: str) -> list[Run]:
+        return self.client.search_runs([self.experiment_id], where)
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(workspace.main.root / "mlflow.db")
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/:')}"
+
+
+@contextmanager
+def opened(workspace: Workspace) -> Iterator[Store]:
+    """The store, for one process of the workspace at a time, so that nothing is logged twice."""
+    for setting, value in DEFAULTS.items():
+        os.environ.setdefault(setting, value)
+    for chatty in ("mlflow", "alembic"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "affetto"
+    workspace.state.mkdir(exist_ok=True)
+    with FileLock(workspace.state / "mlflow.lock"):
+        artifacts = None if os.environ.get("MLFLOW_TRACKING_URI") else prepare(workspace.main.root)
+        client = MlflowClient(tracking_uri(workspace))
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            # Without the kind, the UI opens on its pages for language models.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            experiment = client.get_experiment(client.create_experiment(name, artifacts, kind))
+        elif experiment.lifecycle_stage == "deleted":
+            raise UserError(f'its experiment "{name}" was deleted; `mlflow experiments restore` it')
+        yield Store(client, experiment.experiment_id, name)
+
+
+def prepare(root: Path) -> str:
+    """Make the workspace's database, or follow it to a new place. Gives its artifacts' address."""
+    path, here = root / "mlflow.db", (root / "mlruns").as_uri()
+    if not path.exists():
+        # MLflow cannot open a database whose migrations were cut short.
+        with whole(path) as draft:
+            MlflowClient(sqlite_uri(draft))
+    with closing(sqlite3.connect(path, timeout=ANSWER_SECONDS)) as database, database:
+        # MLflow keeps absolute addresses, and has no call that changes them.
+        database.execute("CREATE TABLE IF NOT EXISTS affetto_home (artifacts TEXT)")
+        (there,) = database.execute("SELECT max(artifacts) FROM affetto_home").fetchone()
+        if there != here:
+            for table, column in ARTIFACT_COLUMNS:
+                database.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:there) + 1) "
+                    f"WHERE instr({column}, :there) = 1",
+                    {"here": here, "there": there},
+                )
+            database.execute("DELETE FROM affetto_home")
+            database.execute("INSERT INTO affetto_home VALUES (?)", [here])
+    return here
+
+
+@contextmanager
+def uploading() -> Iterator[None]:
+    """A server answers an upload only once it has stored all of it."""
+    usual = os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"]
+    os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = str(max(int(usual), UPLOAD_SECONDS))
+    try:
+        yield
+    finally:
+        os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = usual
+
+
+def trouble(error: Exception) -> str:
+    """The first cause of a failure, which MLflow wraps in pages of text."""
+    cause: BaseException = error
+    while (earlier := cause.__cause__ or cause.__context__) is not None:
+        cause = earlier
+    return str(cause).partition("\n")[0][:200] or type(cause).__name__
+
+
+def warn(error: Exception) -> None:
+    print(
+        f"affetto: MLflow could not be written to ({trouble(error)}). "
+        "No result is lost: `affetto sync` logs it later.",
+        file=sys.stderr,
+    )

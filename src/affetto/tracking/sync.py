@@ -1,0 +1,96 @@
+"""Bringing MLflow up to date with the workspace, whose outputs are the truth."""
+
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from affetto.evaluation.results import read_result
+from affetto.files import read_json
+from affetto.tracking.contents import log_scores
+from affetto.tracking.git import git
+from affetto.tracking.runs import close_abandoned, ensure_run, finished, source_now, source_tags
+from affetto.tracking.store import Store, opened, warn
+from affetto.workspace import Workspace
+
+
+def outputs(workspace: Workspace, experiment: str) -> list[Path]:
+    """What `read_result` reads."""
+    fits = workspace.fits(experiment)
+    reports = (workspace.metrics, workspace.predictions, workspace.curves)
+    return [fits / "record.json", fits / "details.json", *(path(experiment) for path in reports)]
+
+
+def trained(workspace: Workspace, experiment: str) -> bool:
+    return all(path.exists() for path in outputs(workspace, experiment))
+
+
+def sync(workspace: Workspace, experiments: Iterable[str], evaluations: Iterable[str]) -> bool:
+    """Log what MLflow lacks. If it cannot be reached, say so and give False."""
+    source = source_now(workspace)
+    results = [read_result(workspace, name) for name in experiments if trained(workspace, name)]
+    paths = {name: workspace.evaluation(name) for name in evaluations}
+    scores = {name: read_json(path) for name, path in paths.items() if path.exists()}
+    try:
+        with opened(workspace) as store:
+            close_abandoned(store)
+            for result in results:
+                run = ensure_run(store, result, workspace.bundle(result.name), source)
+                own = {
+                    name: {**found["conditions"], "adapted": found.get("adaptation")}
+                    for name, found in scores.items()
+                    if found["experiment"] == result.name
+                }
+                log_scores(store, run, {"evaluation": own}, int(time.time() * 1000))
+            sync_trials(store, workspace)
+    except Exception as error:
+        warn(error)
+        return False
+    return True
+
+
+def trials(workspace: Workspace) -> Iterator[tuple[str, str, str]]:
+    """The name, baseline and commit of each DVC experiment."""
+    refs = ["for-each-ref", "--format=%(refname) %(objectname)", "refs/exps/??/*/*"]
+    for line in git(workspace, *refs, check=False).splitlines():
+        ref, commit = line.split()
+        *_, head, tail, name = ref.split("/")
+        yield name, head + tail, commit
+
+
+def sync_trials(store: Store, workspace: Workspace) -> None:
+    """Trials live in git and in DVC's cache, and those that MLflow missed are read from there."""
+    for name, baseline, commit in trials(workspace):
+        if store.runs(
+            f"tags.trial = {name!r} AND tags.mlflow.source.git.commit = '{baseline}' "
+            "AND attributes.status = 'FINISHED'"
+        ):
+            continue
+        changed = git(workspace, "diff", "--name-only", baseline, commit, "--", "reports/metrics")
+        for path in changed.splitlines():
+            source = source_tags(baseline, uncommitted=True, trial=name)
+            sync_trial(store, workspace, commit, Path(path).stem, source)
+
+
+def sync_trial(
+    store: Store, workspace: Workspace, commit: str, experiment: str, source: dict[str, str]
+) -> None:
+    from dvc.api import DVCFileSystem
+
+    files = DVCFileSystem(str(workspace.root), rev=commit)
+    with TemporaryDirectory(dir=workspace.state) as scratch:
+        copy = Workspace(Path(scratch))
+
+        def fetch(path: Path) -> None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            files.get(f"/{path.relative_to(scratch).as_posix()}", str(path), recursive=True)
+
+        try:
+            for path in outputs(copy, experiment):
+                fetch(path)
+            result = read_result(copy, experiment)
+            if not finished(store, result.record):
+                fetch(copy.bundle(experiment))
+                ensure_run(store, result, copy.bundle(experiment), source)
+        except FileNotFoundError:
+            return  # `dvc gc` has freed the trial's outputs

@@ -1,0 +1,124 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import pytest
+from made_results import make_evaluation, make_result, make_workspace
+
+from affetto.commands.sync import sync_workspace
+from affetto.tracking.runs import tracked
+from affetto.tracking.store import opened, tracking_uri
+from affetto.workspace import Workspace
+
+KILLED_IN_TRAINING = """
+import os, sys, pathlib
+from made_results import make_result
+from affetto.tracking.runs import tracked
+from affetto.workspace import Workspace
+with tracked(Workspace(pathlib.Path(sys.argv[1])), make_result().record):
+    os._exit(9)
+"""
+
+
+def runs(workspace):
+    with opened(workspace) as found:
+        return found.runs("")
+
+
+def download(workspace, uri):
+    return Path(mlflow.artifacts.download_artifacts(uri, tracking_uri=tracking_uri(workspace)))
+
+
+def test_a_training_is_one_run_that_shows_folds_as_they_end(root):
+    result = make_result(classes=["anger", "a/b: $c$ <d>", "悲しみ"], demo=True)
+    with tracked(Workspace(root), result.record) as live:
+        live.fold(0, result.curves.query("fold == 0").to_dict("records"))
+        (during,) = runs(Workspace(root))
+        workspace = make_workspace(root, [result])
+    assert sync_workspace(workspace)
+
+    assert (during.info.status, during.data.metrics["fold_0/train_loss"]) == ("RUNNING", 0.25)
+    (run,) = runs(workspace)
+    assert run.info.status == "FINISHED"
+    assert "demo" in run.info.run_name
+    assert run.data.params["model.kind"] == "head"
+    assert run.data.metrics["uar"] == pytest.approx(0.7)
+    assert sum(name.startswith("recall.") for name in run.data.metrics) == 3
+    with opened(workspace) as found:
+        assert len(found.client.get_metric_history(run.info.run_id, "fold_0/train_loss")) == 4
+        files = {file.path for file in found.client.list_artifacts(run.info.run_id)}
+        model = found.client.get_logged_model(run.outputs.model_outputs[0].model_id)
+    assert {"confusion.png", "confusion.csv", "predictions.csv"} <= files
+    stored = download(workspace, model.artifact_location) / "artifacts/bundle/bundle.json"
+    assert stored.samefile(workspace.bundle("model") / "bundle.json")
+
+
+def test_sync_adds_evaluations_to_the_run_of_their_experiment(root):
+    result = make_result()
+    sync_workspace(make_workspace(root, [result]))
+    workspace = make_workspace(root, [result], {"abroad": make_evaluation(result, "nemo")})
+    sync_workspace(workspace)
+    (run,) = runs(workspace)
+    assert run.data.metrics["evaluation.abroad.clean.uar"] == 0.5
+
+
+def test_a_failed_training_is_marked_and_its_run_goes_on_next_time(root):
+    result = make_result()
+    with pytest.raises(ZeroDivisionError), tracked(Workspace(root), result.record):
+        raise ZeroDivisionError
+    assert [run.info.status for run in runs(Workspace(root))] == ["FAILED"]
+    with tracked(Workspace(root), result.record):
+        make_workspace(root, [result])
+    assert [run.info.status for run in runs(Workspace(root))] == ["FINISHED"]
+
+
+def test_sync_closes_the_run_of_a_dead_process_and_not_of_a_live_one(root):
+    workspace, alive = make_workspace(root, []), make_result("alive")
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    with tracked(workspace, alive.record):
+        subprocess.run([sys.executable, "-c", KILLED_IN_TRAINING, root], env=environment)
+        sync_workspace(workspace)
+        found = {run.info.run_name: run.info.status for run in runs(workspace)}
+        make_workspace(root, [alive])
+    assert found == {"alive": "RUNNING", "model": "KILLED"}
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])
+def test_training_goes_on_without_its_server_and_is_logged_later(
+    root, monkeypatch, capsys, listening
+):
+    result = make_result()
+    with socket.socket() as server, monkeypatch.context() as patch:
+        server.bind(("127.0.0.1", 0))
+        if listening:
+            server.listen()
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.getsockname()[1]}")
+        patch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+        with tracked(Workspace(root), result.record) as live:
+            live.fold(0, [])
+            workspace = make_workspace(root, [result])
+    assert capsys.readouterr().err.count("affetto sync") == 1
+    assert sync_workspace(workspace)
+    assert [run.info.status for run in runs(workspace)] == ["FINISHED"]
+
+
+def test_artifacts_follow_a_moved_workspace(root):
+    sync_workspace(make_workspace(root, [make_result()]))
+    moved = Workspace(root.rename(root.with_name("é moved?")))
+    (run,) = runs(moved)
+    assert download(moved, f"{run.info.artifact_uri}/confusion.csv").is_relative_to(moved.root)
+    assert not root.exists()
+
+
+def test_a_queued_trial_logs_to_the_workspace_that_queued_it(root, monkeypatch):
+    trial, result = root / ".dvc/tmp/exps/trial", make_result()
+    trial.mkdir(parents=True)
+    monkeypatch.setenv("DVC_ROOT", str(root))
+    monkeypatch.setenv("DVC_EXP_NAME", "brave-owl")
+    with tracked(Workspace(trial), result.record):
+        make_workspace(trial, [result])
+    assert [run.info.run_name for run in runs(Workspace(root))] == ["model brave-owl"]
+    assert not (trial / "mlflow.db").exists()
