@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from affetto.commands import stage, sync, ui
+from affetto.commands import add, stage, sync, ui
 from affetto.errors import UserError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ def affetto() -> None:
     """Speech emotion recognition as a reproducible pipeline."""
 
 
+app.command()(add.add)
 app.command()(sync.sync)
 app.command()(ui.ui)
 app.command(hidden=True)(stage.stage)

@@ -1,0 +1,130 @@
+"""Taking a corpus in: all of it arrives, or the workspace stays as it was."""
+
+import re
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from affetto.config import parse_kind
+from affetto.corpora import KINDS
+from affetto.corpora.base import SOUND_SUFFIXES, Corpus
+from affetto.corpora.build import Reading, read_corpus
+from affetto.corpora.detect import detect
+from affetto.corpora.faults import Faults, some
+from affetto.corpora.ravdess import Ravdess
+from affetto.corpora.sources import files_in, opened
+from affetto.corpora.summary import report
+from affetto.errors import UserError
+from affetto.files import remove
+from affetto.stages.params import NAME, edit_params, read_params
+from affetto.workspace import Workspace
+
+# Settings that describe one copy of a corpus, and do not carry over to the next.
+OF_THE_COPY = {"raw", "kind", "partial", "channels", "table", "columns", "sheet", "encoding"}
+
+
+def add_corpus(workspace: Workspace, name: str, path: Path, **settings: Any) -> str:
+    """Do what `affetto add` does, with a reader's settings, and give what it has to say."""
+    params = read_params(workspace)
+    if not re.fullmatch(NAME, name):
+        raise UserError(f'"{name}" cannot name a corpus. Use letters, digits, "-" and "_".')
+    if name in params.pools or name in params.augmentations:
+        raise UserError(f'"{name}" already names a pool or an augmentation. Choose another name.')
+    workspace.state.mkdir(exist_ok=True)
+    with (
+        opened(path.expanduser().absolute(), workspace.state) as source,
+        tempfile.TemporaryDirectory(dir=workspace.state) as scratch,
+    ):
+        folder, found = detect(source, settings)
+        before = params.corpora.get(name, {})
+        kept = {
+            key: value
+            for key, value in before.items()
+            if key not in OF_THE_COPY
+            and (before.get("kind") == found["kind"] or key in Corpus.model_fields)
+        }
+        corpus = parse_kind(KINDS, kept | found | {"raw": name}, f"{name}, read as {found['kind']}")
+        notes = []
+        if isinstance(corpus, Ravdess):
+            corpus = corpus.model_copy(update={"partial": True})
+            missing = corpus.missing(corpus.entries(folder, Faults()))
+            corpus = corpus.model_copy(update={"partial": bool(missing)})
+            notes += [f"{missing} The rest is taken, with `partial: true`."] if missing else []
+        reading = read_corpus(corpus, name, folder)
+        notes += _cautions(reading, corpus, folder)
+        draft = Path(scratch, "new")
+        entry = corpus.copy_in(folder, reading.entries, draft)
+        notes += _install(
+            workspace, name, draft, entry.model_dump(mode="json", exclude_defaults=True)
+        )
+    return "\n".join([f"Added {name} (kind: {corpus.kind}): {report(reading.manifest)}", *notes])
+
+
+def _cautions(reading: Reading, corpus: Corpus, folder: Path) -> list[str]:
+    manifest, notes = reading.manifest, []
+    if manifest["speaker"].nunique() < 2:
+        how = "--speaker-pattern" if corpus.kind == "folders" else "a `speaker` column"
+        notes.append(
+            "It names fewer than two speakers, so no score for unseen speakers can be given, and "
+            f"its scores will be marked. Name the speakers with {how}."
+        )
+    if corpus.kind in ("ravdess", "demos"):
+        from affetto.corpora import demos, ravdess
+
+        fits = (ravdess.NAME if corpus.kind == "ravdess" else demos.NAME).fullmatch
+        sounds = [file.name for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
+        if strays := [name for name in sounds if not fits(name)]:
+            notes.append(f"Left out, as their names are not the corpus's: {some(strays, 5)}.")
+    return notes
+
+
+def _install(workspace: Workspace, name: str, draft: Path, entry: dict[str, Any]) -> list[str]:
+    """Put a checked copy in its place, name it in params.yaml, and hand it to DVC."""
+    target, old = workspace.raw(name), draft.with_name("old")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as undo:
+        for file in (workspace.params, target.with_name(f"{name}.dvc")):
+            if file.exists():
+                undo.callback(file.write_bytes, file.read_bytes())
+            else:
+                undo.callback(remove, file)
+        if target.exists():
+            undo.callback(target.rename(old).rename, target)
+        undo.callback(remove, draft.rename(target))
+        with edit_params(workspace) as params:
+            if name in (params["downloads"] or {}):
+                del params["downloads"][name]
+            if not params["corpora"]:
+                params["corpora"] = {}
+            written = params["corpora"].setdefault(name, {})
+            for key in written.keys() - entry.keys():
+                del written[key]
+            written.update(entry)
+        _dvc_add(workspace, target)
+        undo.pop_all()
+    return _set_aside(workspace, old, target)
+
+
+def _dvc_add(workspace: Workspace, target: Path) -> None:
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    try:
+        with Repo(str(workspace.root)) as repo:
+            repo.add(str(target))
+    except DvcException as error:
+        raise UserError(f"DVC could not add {target.name}, so nothing changed: {error}") from None
+
+
+def _set_aside(workspace: Workspace, old: Path, target: Path) -> list[str]:
+    """Files that the new copy lacks may exist nowhere else, so they are not deleted."""
+    gone = [n for file in files_in(old) if not (target / (n := file.relative_to(old))).exists()]
+    shelf = workspace.state / "replaced" / target.name
+    for name in gone:
+        (shelf / name).parent.mkdir(parents=True, exist_ok=True)
+        (old / name).replace(shelf / name)
+    where = shelf.relative_to(workspace.main.root)
+    return (
+        [f"{len(gone):,} earlier files are no longer in it. They are in {where}."] if gone else []
+    )

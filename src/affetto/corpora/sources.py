@@ -1,0 +1,84 @@
+"""Finding files in a folder or an archive, however they are nested."""
+
+import filecmp
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from affetto.audio import read_sound
+from affetto.corpora.faults import Faults
+from affetto.corpora.fingerprint import sound_hash
+from affetto.errors import UserError
+
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """All files, also behind links, but not those that systems and editors leave about."""
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        folders[:] = [] if real in seen else sorted(filter(_visible, folders))
+        if real not in seen:
+            files += [Path(parent, name) for name in names if _visible(name)]
+        seen.add(real)
+    return sorted(files)
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith((".", "~$", "__MACOSX"))
+
+
+@contextmanager
+def opened(source: Path, scratch: Path) -> Iterator[Path]:
+    """An archive, unpacked for a while under `scratch`. Anything else is given as it is."""
+    if not source.exists():
+        raise UserError(f"{source}: there is no such file or folder.")
+    if source.is_dir() or not source.name.lower().endswith(ARCHIVES):
+        yield source
+        return
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        try:
+            if source.suffix.lower() == ".zip":
+                shutil.unpack_archive(source, folder, "zip")
+            else:
+                shutil.unpack_archive(source, folder, "tar", filter="data")
+        except (shutil.ReadError, zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as e:
+            raise UserError(f"{source} is damaged or cut short ({e}). Get it again.") from None
+        except RuntimeError as error:  # a password, or a compression that Python lacks
+            raise UserError(f"{source}: {error}. Unpack it, and give the folder.") from None
+        yield Path(folder)
+
+
+def named_files(folder: Path, pattern: re.Pattern[str], faults: Faults) -> dict[str, Path]:
+    """The files whose names fit, by stem. Of several copies of a clip, one is taken."""
+    copies = defaultdict(list)
+    for file in files_in(folder):
+        if pattern.fullmatch(file.name):
+            copies[file.stem].append(file)
+    chosen = {}
+    for stem, files in sorted(copies.items()):
+        chosen[stem], *others = sorted(files, key=lambda file: file.suffix.lower() != ".wav")
+        for other in others:
+            if not _same_sound(chosen[stem], other):
+                pair = " and ".join(str(file.relative_to(folder)) for file in (chosen[stem], other))
+                faults.add("copies", f"{pair} should be one clip, but differ. Remove the bad one.")
+    return chosen
+
+
+def _same_sound(one: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(one, other, shallow=False) or (
+            sound_hash(read_sound(one)) == sound_hash(read_sound(other))
+        )
+    except UserError:
+        return False

@@ -1,0 +1,90 @@
+"""A public corpus, from its URL or from a local copy."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+
+from affetto.config import parse
+from affetto.corpora.base import copy_sounds
+from affetto.corpora.build import read_corpus
+from affetto.corpora.faults import Faults
+from affetto.corpora.fetch import Download, fetch, probe
+from affetto.corpora.ravdess import Channel, Ravdess
+from affetto.corpora.sources import ARCHIVES, opened
+from affetto.errors import UserError
+from affetto.files import file_hash, whole
+from affetto.stages.params import read_params
+from affetto.workspace import Workspace
+
+# The variable that names a local copy, and the part of RAVDESS that is taken from it.
+RAVDESS: dict[str, tuple[str, Channel]] = {
+    "ravdess": ("RAVDESS", "speech"),
+    "ravdess-song": ("RAVDESS_SONG", "song"),
+}
+
+
+def run(workspace: Workspace, key: str) -> None:
+    source = _local_copy(workspace, key)
+    with (
+        opened(source, workspace.state) if source else _downloaded(workspace, key) as folder,
+        whole(workspace.raw(key)) as draft,
+    ):
+        if key not in RAVDESS:
+            shutil.copytree(folder, draft)
+            return
+        corpus = Ravdess(raw=key, kind="ravdess", channels=(RAVDESS[key][1],))
+        # A bad local copy must stop this stage: once it has run, DVC will not run it again.
+        listed = read_corpus(corpus, key, folder).entries if source else None
+        copy_sounds(listed or corpus.entries(folder, Faults()), draft)
+
+
+def obstacle(workspace: Workspace, key: str) -> str | None:
+    """Why a download is sure to fail, with the way out. It asks the server for headers only."""
+    if workspace.raw(key).exists() or _local_copy(workspace, key):
+        return None
+    download, archive = _settings(workspace, key)
+    try:
+        if not (archive.exists() and file_hash(archive) == download.md5):
+            probe(download)
+    except UserError as error:
+        return f"{error} {_way_out(key)}"
+    return None
+
+
+def _local_copy(workspace: Workspace, key: str) -> Path | None:
+    if key not in RAVDESS or not (given := os.environ.get(RAVDESS[key][0])):
+        return None
+    path = workspace.main.root / Path(given).expanduser()
+    if not (path.is_dir() or (path.is_file() and path.name.lower().endswith(ARCHIVES))):
+        raise UserError(f"{RAVDESS[key][0]}={given}: there is no such folder or archive.")
+    return path
+
+
+def _settings(workspace: Workspace, key: str) -> tuple[Download, Path]:
+    download = parse(Download, *read_params(workspace).entry("downloads", key))
+    path = urlsplit(download.url).path.lower()
+    suffix = next((suffix for suffix in ARCHIVES if path.endswith(suffix)), ".zip")
+    return download, workspace.state / "downloads" / f"{download.md5}{suffix}"
+
+
+@contextmanager
+def _downloaded(workspace: Workspace, key: str) -> Iterator[Path]:
+    download, archive = _settings(workspace, key)
+    with FileLock(archive.with_suffix(".lock")):
+        try:
+            fetch(download, archive)
+        except UserError as error:
+            raise UserError(f"{error} {_way_out(key)}") from None
+        with opened(archive, workspace.state) as folder:
+            yield folder
+        archive.unlink()
+
+
+def _way_out(key: str) -> str:
+    ways = f"`make run {RAVDESS[key][0]}=PATH` or " if key in RAVDESS else ""
+    return f"Try again, or give a copy (a folder or zip) with {ways}`affetto add {key} PATH`."
