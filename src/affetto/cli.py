@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from affetto.commands import add, stage, sync, ui
+from affetto.commands import add, predict, serve, stage, sync, ui
 from affetto.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ def affetto() -> None:
 
 
 app.command()(add.add)
+app.command()(predict.predict)
+app.command()(serve.serve)
 app.command()(sync.sync)
 app.command()(ui.ui)
 app.command(hidden=True)(stage.stage)

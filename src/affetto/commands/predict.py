@@ -1,0 +1,155 @@
+"""`affetto predict`."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import affetto
+from affetto.errors import UserError
+
+if TYPE_CHECKING:
+    from affetto.inference.prediction import Prediction
+
+SUFFIXES = (
+    ".3gp .aac .aif .aiff .amr .au .caf .flac .m4a .mka .mkv .mov .mp3 .mp4 .oga .ogg .opus .sph "
+    ".wav .wave .webm .wma"
+)
+Model = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME_OR_PATH",
+        help="An experiment or a bundle. By default the champion or, with none, whisper.",
+    ),
+]
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def predict(
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input."),
+    ],
+    model: Model = None,
+    format: Annotated[Format, typer.Option(help="How to print the answers.")] = Format.table,
+    timeline: Annotated[
+        bool, typer.Option("--timeline", help="Also give an emotion for each stretch of speech.")
+    ] = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write each timeline here: a plot, Audacity labels and a TextGrid."
+        ),
+    ] = None,
+    adapt: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="Adapt to the speaker from unlabelled clips of theirs: a file or a folder. "
+            "It can be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Tell the emotion in recordings."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from affetto.audio import BadSound
+    from affetto.inference.formats import LISTINGS
+
+    names = list(_expand(files))
+    timeline = timeline or export is not None
+    recognizer = affetto.load(model)
+    bundle = recognizer.bundle
+    for caveat in bundle.caveats:
+        typer.secho(f"Model {bundle.name}: {caveat}.", fg="yellow", err=True)
+    if adapt:
+        recognizer = recognizer.adapted(list(_expand(adapt)))
+    listing = LISTINGS[format](names, bundle.classes, timeline)
+    stems: set[str] = set()
+    failed = False
+
+    def hear(path: Path) -> "Prediction | BadSound":
+        try:
+            return recognizer.predict(path, timeline=timeline)
+        except BadSound as error:
+            return error
+
+    with ExitStack() as stack:
+        paths = [_seekable(name, stack) for name in names]
+        pool = ThreadPoolExecutor(os.cpu_count())
+        stack.callback(pool.shutdown, cancel_futures=True)
+        # With one file the work stays on this thread, where Ctrl-C reaches it at once.
+        outcomes = pool.map(hear, paths) if len(paths) > 1 else map(hear, paths)
+        _print(listing.heading())
+        for name, outcome in zip(names, outcomes, strict=True):
+            if isinstance(outcome, BadSound):
+                failed = True
+                _print(listing.failure(name, outcome.cause))
+                continue
+            _print(listing.answer(name, outcome))
+            if export:
+                from affetto.reporting.timeline import export_timeline
+
+                stem = export / f"{_fresh_stem(name, stems)}.emotions"
+                export_timeline(outcome, stem, Path(name).name, bundle.caveats)
+    if export and stems:
+        typer.echo(f"Plots, Audacity labels and TextGrids are in {export}.", err=True)
+    raise typer.Exit(int(failed))
+
+
+def _expand(names: Sequence[str]) -> Iterator[str]:
+    for name in names:
+        if name == "-" or not os.path.isdir(name):  # noqa: PTH112, as Path takes "" for "."
+            yield name
+            continue
+        found = sorted(
+            path
+            for path in Path(name).rglob("*")
+            if path.suffix.lower() in SUFFIXES.split()
+            and not any(part.startswith(".") for part in path.relative_to(name).parts)
+            and not path.is_dir()
+        )
+        if not found:
+            raise UserError(f"{name}: this folder has no audio files. Looked for {SUFFIXES}.")
+        yield from map(str, found)
+
+
+def _seekable(name: str, stack: ExitStack) -> Path:
+    """Decoders look back and forth, so what comes through a pipe goes to a passing file."""
+    if name != "-" and not Path(name).is_fifo():
+        return Path(name)
+    if name == "-" and sys.stdin.isatty():
+        raise UserError("Nothing is piped in. Try `affetto predict - < speech.wav`.")
+    from tempfile import TemporaryDirectory
+
+    path = Path(stack.enter_context(TemporaryDirectory())) / "input"
+    pipe = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
+    with path.open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return path
+
+
+def _fresh_stem(name: str, taken: set[str]) -> str:
+    stem = first = "input" if name == "-" else Path(name).stem
+    number = 1
+    while stem.casefold() in taken:
+        number += 1
+        stem = f"{first}-{number}"
+    taken.add(stem.casefold())
+    return stem
+
+
+def _print(lines: Sequence[str]) -> None:
+    for line in lines:
+        typer.echo(line.encode(errors="backslashreplace").decode())  # a name need not be UTF-8

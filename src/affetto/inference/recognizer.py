@@ -1,0 +1,160 @@
+"""The one recognizer behind the command line, Python and HTTP."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from math import inf
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affetto.audio import BadSound, Sound, stream_sound
+from affetto.errors import UserError
+from affetto.inference.bundle import Bundle
+from affetto.inference.prediction import PEAK_SECONDS, Answer, Prediction, Segment
+from affetto.inference.speech import RATE, detector
+from affetto.inference.utterances import WINDOW_SECONDS, Utterance, cut_clip, cut_stream
+
+SHORTEST_SECONDS = 0.25
+MOST_ADAPTING_UTTERANCES = 100
+
+Source = str | PathLike[str] | bytes | Sound | np.ndarray
+
+
+class Recording:
+    """A source as it passes by once, in blocks."""
+
+    def __init__(self, source: Source, rate: int | None, longest: float = inf) -> None:
+        self.seconds = 0.0
+        self.peaks: list[np.ndarray] = []
+        blocks = map(self._measure, _blocks(source, rate, longest))
+        first = []
+        for block in blocks:
+            first.append(block)
+            if self.seconds > WINDOW_SECONDS:
+                break
+        self.whole: Utterance | None = None
+        self.utterances: Iterable[Utterance]
+        if self.seconds > WINDOW_SECONDS:
+            self.utterances = cut_stream(chain(first, blocks))
+        elif self.seconds >= SHORTEST_SECONDS:
+            samples = np.concatenate([block.samples for block in first])
+            self.whole, self.utterances = cut_clip(Sound(samples, first[0].rate))
+        else:
+            cause = (
+                f"it is too short, at {1000 * self.seconds:.0f} ms. "
+                f"An answer needs {1000 * SHORTEST_SECONDS:.0f} ms or more."
+            )
+            raise BadSound(cause, source) if isinstance(source, str | PathLike) else BadSound(cause)
+
+    def _measure(self, block: Sound) -> Sound:
+        self.seconds += block.seconds
+        steps = np.arange(0, len(block.samples), round(PEAK_SECONDS * block.rate))
+        self.peaks.append(np.maximum.reduceat(np.abs(block.samples), steps))
+        return block
+
+
+@dataclass(frozen=True)
+class Recognizer:
+    """It keeps nothing from one recording to the next, and threads may share it."""
+
+    bundle: Bundle
+    voice: Any = None
+
+    @classmethod
+    def load(cls, folder: Path) -> "Recognizer":
+        return cls(Bundle(folder))
+
+    def warm_up(self) -> None:
+        """Load whatever waits for its first use, so that no later answer needs the disk."""
+        detector()
+        noise = np.random.default_rng(0).normal(0, 0.1, RATE).astype(np.float32)
+        self._hear(Utterance(0, Sound(noise, RATE)))
+
+    def predict(
+        self,
+        source: Source,
+        sample_rate: int | None = None,
+        *,
+        timeline: bool = False,
+        longest: float = inf,
+    ) -> Prediction:
+        """The emotion of a file, of a file's bytes, or of an array at `sample_rate`.
+
+        A recording of over `longest` seconds is refused.
+        """
+        recording = Recording(source, sample_rate, longest)
+        if recording.whole is None:
+            segments = [_placed(self._hear(piece), piece) for piece in recording.utterances]
+            answer = self._pool(segments)
+        else:
+            answer = self._hear(recording.whole)
+            pieces = list(recording.utterances) if timeline else []
+            segments = [_placed(self._hear(p) if len(pieces) > 1 else answer, p) for p in pieces]
+        return Prediction(
+            **vars(answer),
+            seconds=recording.seconds,
+            segments=segments if timeline else None,
+            peaks=np.concatenate(recording.peaks),
+        )
+
+    def adapted(
+        self, sources: Iterable[Source], sample_rate: int | None = None, *, longest: float = inf
+    ) -> "Recognizer":
+        """A recognizer for one speaker, from unlabelled recordings of theirs."""
+        if isinstance(sources, Source):  # type: ignore[arg-type]
+            sources = [sources]  # type: ignore[list-item]
+        recordings = (Recording(source, sample_rate, longest) for source in sources)
+        pieces = chain.from_iterable([r.whole] if r.whole else r.utterances for r in recordings)
+        inputs = [
+            self.bundle.features([piece.sound])[0]
+            for piece in islice(pieces, MOST_ADAPTING_UTTERANCES)
+        ]
+        if not inputs:
+            raise UserError("The recordings to adapt to hold no speech. Give the speaker's clips.")
+        return replace(self, voice=self.bundle.voice(inputs))
+
+    def _hear(self, utterance: Utterance) -> Answer:
+        # One at a time, so that no answer depends on its neighbours even by rounding.
+        inputs = self.bundle.features([utterance.sound])
+        flags = self.bundle.unfamiliar(inputs)
+        probabilities = self.bundle.probabilities(inputs, self.voice)[0]
+        return self._answer(probabilities, None if flags is None else bool(flags[0]))
+
+    def _pool(self, segments: list[Segment]) -> Answer:
+        """One answer from all of the speech, each second of which counts alike."""
+        if not segments:
+            return Answer()
+        lengths = [segment.end - segment.start for segment in segments]
+        rows = [list(segment.probabilities.values()) for segment in segments]
+        flags = [bool(segment.unfamiliar) for segment in segments]
+        mostly = bool(np.average(flags, weights=lengths) > 0.5)
+        return self._answer(
+            np.average(rows, axis=0, weights=lengths),
+            None if segments[0].unfamiliar is None else mostly,
+        )
+
+    def _answer(self, probabilities: np.ndarray, unfamiliar: bool | None) -> Answer:
+        classes = self.bundle.classes
+        return Answer(
+            emotion=classes[probabilities.argmax()],
+            probabilities=dict(zip(classes, probabilities.astype(float).tolist(), strict=True)),
+            likely=self.bundle.likely(probabilities),
+            unfamiliar=unfamiliar,
+        )
+
+
+def _placed(answer: Answer, utterance: Utterance) -> Segment:
+    return Segment(**vars(answer), start=round(utterance.start, 3), end=round(utterance.end, 3))
+
+
+def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]:
+    if isinstance(source, str | PathLike | bytes):
+        return stream_sound(source if isinstance(source, bytes) else Path(source), longest=longest)
+    if isinstance(source, Sound):
+        source, rate = source.samples, source.rate
+    if rate is None:
+        raise UserError("An array does not tell its rate. Give it, as in `sample_rate=16000`.")
+    return iter([Sound.of(source, rate)])

@@ -1,0 +1,84 @@
+"""The model in service, which follows its folder as champions come and go."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from affetto.errors import UserError
+from affetto.files import file_hash
+from affetto.inference.choice import find_bundle
+from affetto.inference.recognizer import Recognizer
+from affetto.serving.metrics import Metrics
+
+POLL_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Served:
+    recognizer: Recognizer
+    version: str
+
+
+class Current:
+    """A request takes `served` once, so it ends with the model that it began with."""
+
+    def __init__(self, name_or_path: str | None, metrics: Metrics) -> None:
+        self.name_or_path, self.metrics = name_or_path, metrics
+        self._load(find_bundle(name_or_path))
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def follow() -> None:
+            while not stop.wait(POLL_SECONDS):
+                self.refresh()
+
+        thread = threading.Thread(target=follow)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def refresh(self) -> None:
+        try:
+            folder = find_bundle(self.name_or_path)
+            if _version(folder) == self.served.version or _stamp(folder) == self._tried:
+                return
+        except (UserError, OSError):
+            return  # it is being swapped, pulled or trained again
+        try:
+            self._load(folder)
+        except Exception as error:  # whatever is wrong with the new model, the old one works
+            self.metrics.loads.labels("failed").inc()
+            log.warning("%s did not load, so the last model stays in service: %s", folder, error)
+
+    def _load(self, folder: Path) -> None:
+        self._tried = _stamp(folder)
+        recognizer = Recognizer.load(folder)
+        recognizer.warm_up()
+        version = _version(folder)
+        if _stamp(folder) != self._tried:
+            raise UserError(f"{folder} changed while it was being read. Try again.")
+        self.served = Served(recognizer, version)
+        self.metrics.loads.labels("loaded").inc()
+        self.metrics.model.info({"name": recognizer.bundle.name, "version": version})
+        notes = "".join(f"; {caveat}" for caveat in recognizer.bundle.caveats)
+        log.info("Model in service: %s (%s%s)", recognizer.bundle.name, version, notes)
+
+
+def _version(folder: Path) -> str:
+    return file_hash(folder / "bundle.json")[:12]
+
+
+def _stamp(folder: Path) -> set[tuple[Path, int, int, int]]:
+    """Changes with any file, so that a bundle that was only half copied is tried again."""
+    states = ((path, path.stat()) for path in folder.glob("*"))
+    return {(path, state.st_ino, state.st_size, state.st_mtime_ns) for path, state in states}

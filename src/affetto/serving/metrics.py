@@ -1,0 +1,46 @@
+"""What the server counts, for Prometheus. No label holds anything that a caller chose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from starlette.types import Message, Send
+
+from affetto.inference.prediction import Prediction
+
+BUCKET_SECONDS = (0.01, 0.025, 0.05, 0.08, 0.125, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        own: dict = {"namespace": "affetto", "registry": self.registry}
+        self.requests = Counter("requests", "Requests to /predict", ["status"], **own)
+        self.in_flight = Gauge("requests_in_flight", "Requests to /predict under way", **own)
+        self.latency = Histogram("request_seconds", "Time taken", buckets=BUCKET_SECONDS, **own)
+        self.answers = Counter("answers", "Answers given", ["emotion"], **own)
+        self.unfamiliar = Counter("unfamiliar", "Recordings unlike the training data", **own)
+        self.audio = Counter("audio_seconds", "Audio heard", **own)
+        self.loads = Counter("model_loads", "Models loaded, or not", ["outcome"], **own)
+        self.model = Info("model", "The model in service", **own)
+
+    @contextmanager
+    def request(self, send: Send) -> Iterator[Send]:
+        status = 500
+
+        async def noted(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            with self.in_flight.track_inprogress(), self.latency.time():
+                yield noted
+        finally:
+            self.requests.labels(status).inc()
+
+    def answered(self, prediction: Prediction) -> None:
+        self.answers.labels(prediction.emotion or "no speech").inc()
+        self.unfamiliar.inc(bool(prediction.unfamiliar))
+        self.audio.inc(prediction.seconds)
