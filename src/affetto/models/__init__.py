@@ -6,6 +6,9 @@ KINDS = {
     "head": "affetto.models.head:Head",
     "cnn": "affetto.models.cnn:Cnn",
     "svm": "affetto.models.svm:Svm",
+    "badr-cnn": "affetto.models.badr:BadrCnn",
+    "convlstm": "affetto.models.badr:ConvLstm",
+    "shi-convlstm": "affetto.models.shi:ShiConvLstm",
 }
 
 TRANSFORMERS = {"MDLDiscretizer": "discretisation", "CFSSelector": "selection"}
