@@ -1,6 +1,8 @@
 """Taking a corpus in: all of it arrives, or the workspace stays as it was."""
 
+import filecmp
 import re
+import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,11 +10,10 @@ from typing import Any
 
 from affetto.config import parse_kind
 from affetto.corpora import KINDS
-from affetto.corpora.base import SOUND_SUFFIXES, Corpus
+from affetto.corpora.base import Corpus
 from affetto.corpora.build import Reading, read_corpus
 from affetto.corpora.detect import detect
-from affetto.corpora.faults import Faults, some
-from affetto.corpora.ravdess import Ravdess
+from affetto.corpora.labels import EMOTIONS
 from affetto.corpora.sources import files_in, opened
 from affetto.corpora.summary import report
 from affetto.errors import UserError
@@ -45,14 +46,9 @@ def add_corpus(workspace: Workspace, name: str, path: Path, **settings: Any) -> 
             and (before.get("kind") == found["kind"] or key in Corpus.model_fields)
         }
         corpus = parse_kind(KINDS, kept | found | {"raw": name}, f"{name}, read as {found['kind']}")
-        notes = []
-        if isinstance(corpus, Ravdess):
-            corpus = corpus.model_copy(update={"partial": True})
-            missing = corpus.missing(corpus.entries(folder, Faults()))
-            corpus = corpus.model_copy(update={"partial": bool(missing)})
-            notes += [f"{missing} The rest is taken, with `partial: true`."] if missing else []
+        corpus, notes = corpus.fitted_to(folder)
         reading = read_corpus(corpus, name, folder)
-        notes += _cautions(reading, corpus, folder)
+        notes += _cautions(reading)
         draft = Path(scratch, "new")
         entry = corpus.copy_in(folder, reading.entries, draft)
         notes += _install(
@@ -61,21 +57,20 @@ def add_corpus(workspace: Workspace, name: str, path: Path, **settings: Any) -> 
     return "\n".join([f"Added {name} (kind: {corpus.kind}): {report(reading.manifest)}", *notes])
 
 
-def _cautions(reading: Reading, corpus: Corpus, folder: Path) -> list[str]:
+def _cautions(reading: Reading) -> list[str]:
     manifest, notes = reading.manifest, []
     if manifest["speaker"].nunique() < 2:
-        how = "--speaker-pattern" if corpus.kind == "folders" else "a `speaker` column"
+        how = "--speaker-pattern" if reading.corpus.kind == "folders" else "a `speaker` column"
         notes.append(
             "It names fewer than two speakers, so no score for unseen speakers can be given, and "
             f"its scores will be marked. Name the speakers with {how}."
         )
-    if corpus.kind in ("ravdess", "demos"):
-        from affetto.corpora import demos, ravdess
-
-        fits = (ravdess.NAME if corpus.kind == "ravdess" else demos.NAME).fullmatch
-        sounds = [file.name for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
-        if strays := [name for name in sounds if not fits(name)]:
-            notes.append(f"Left out, as their names are not the corpus's: {some(strays, 5)}.")
+    if manifest["emotion"].nunique() < 2:
+        notes.append(
+            "It has one emotion only, so it can be tested on or pooled, but not trained on."
+        )
+    elif not manifest["emotion"].isin(EMOTIONS).any():
+        notes.append("None of its labels is a usual emotion. They stay as they are written.")
     return notes
 
 
@@ -90,8 +85,9 @@ def _install(workspace: Workspace, name: str, draft: Path, entry: dict[str, Any]
             else:
                 undo.callback(remove, file)
         if target.exists():
-            undo.callback(target.rename(old).rename, target)
-        undo.callback(remove, draft.rename(target))
+            undo.callback(shutil.move, shutil.move(target, old), target)
+        undo.callback(remove, target)
+        shutil.move(draft, target)
         with edit_params(workspace) as params:
             if name in (params["downloads"] or {}):
                 del params["downloads"][name]
@@ -112,19 +108,20 @@ def _dvc_add(workspace: Workspace, target: Path) -> None:
 
     try:
         with Repo(str(workspace.root)) as repo:
+            repo.scm_context.quiet = True
             repo.add(str(target))
     except DvcException as error:
         raise UserError(f"DVC could not add {target.name}, so nothing changed: {error}") from None
 
 
 def _set_aside(workspace: Workspace, old: Path, target: Path) -> list[str]:
-    """Files that the new copy lacks may exist nowhere else, so they are not deleted."""
-    gone = [n for file in files_in(old) if not (target / (n := file.relative_to(old))).exists()]
-    shelf = workspace.state / "replaced" / target.name
-    for name in gone:
-        (shelf / name).parent.mkdir(parents=True, exist_ok=True)
-        (old / name).replace(shelf / name)
+    """What the new copy lacks or changes may exist nowhere else, so it is not deleted."""
+    shelf, gone = workspace.state / "replaced" / target.name, 0
+    for file in files_in(old):
+        name = file.relative_to(old)
+        gone += (lacking := not (target / name).is_file())
+        if lacking or not filecmp.cmp(file, target / name, shallow=False):
+            (shelf / name).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(shelf / name)
     where = shelf.relative_to(workspace.main.root)
-    return (
-        [f"{len(gone):,} earlier files are no longer in it. They are in {where}."] if gone else []
-    )
+    return [f"It no longer has {gone:,} of its earlier files. They are in {where}."] if gone else []

@@ -11,11 +11,6 @@ from affetto.corpora.faults import Faults
 from affetto.corpora.manifest import Origin
 from affetto.corpora.origins import known_origin
 
-SOUND_SUFFIXES = {
-    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".amr"),
-    *(".aif", ".aiff", ".au", ".caf", ".sph", ".webm", ".mp4", ".mkv", ".mov", ".avi", ".flv"),
-}
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -52,6 +47,10 @@ class Corpus(Settings):
     @abstractmethod
     def entries(self, folder: Path, faults: Faults) -> list[Entry]:
         """The clips that the settings choose. What is wrong with the others goes to `faults`."""
+
+    def fitted_to(self, folder: Path) -> tuple[Self, list[str]]:
+        """The settings with which `affetto add` takes this copy, and what a user should know."""
+        return self, []
 
     def place(self, entry: Entry) -> str:
         """Where a user finds an entry, to begin a message with."""

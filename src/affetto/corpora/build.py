@@ -1,94 +1,70 @@
-"""From a reader's entries to the manifest: every clip is decoded once, and checked."""
+"""From a reader's entries to the manifest, whatever the reader."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from affetto.audio import BadSound, Sound, read_sound
 from affetto.corpora.base import Corpus, Entry
 from affetto.corpora.faults import Faults
-from affetto.corpora.fingerprint import sound_hash
+from affetto.corpora.fingerprint import Fingerprint
+from affetto.corpora.hearing import hear
 from affetto.corpora.manifest import COLUMNS, Manifest, Origin
+from affetto.corpora.recordings import recordings
 from affetto.errors import UserError
-from affetto.parallel import progress, spread
-
-SHORTEST_SECONDS = 0.1
-OVERRUN_SECONDS = 0.05  # a rounded end may lie just past its file's
-
-Span = tuple[float | None, float | None]
-
-
-@dataclass(frozen=True)
-class Heard:
-    seconds: float
-    audio: str
 
 
 @dataclass(frozen=True)
 class Reading:
-    entries: list[Entry]  # in the manifest's order
+    corpus: Corpus
+    entries: list[Entry]
     manifest: Manifest
     origin: Origin
+    prints: dict[str, Fingerprint]  # by the hash of their sound
 
 
 def read_corpus(corpus: Corpus, name: str, folder: Path) -> Reading:
     """Read a corpus whole, or tell all that is wrong with it."""
-    faults = Faults()
-    entries = sorted(corpus.entries(folder, faults), key=lambda entry: entry.clip)
-    heard = dict(_hear_all(corpus, entries, faults))
+    faults, rows, prints = Faults(), [], {}
+    entries = corpus.entries(folder, faults)
+    _check_agreement(entries, corpus.place, faults)
+    for entry, heard in hear(entries):
+        if isinstance(heard, str):
+            faults.add("sound", f"{corpus.place(entry)}: {heard}", entry.row)
+            continue
+        file = entry.file.relative_to(folder) if entry.file.is_relative_to(folder) else entry.file
+        names = {"clip": entry.clip, "source": entry.clip, "corpus": name}
+        rows.append(vars(entry) | vars(heard) | names | {"path": (corpus.raw / file).as_posix()})
+        if heard.fingerprint:
+            prints[heard.audio] = heard.fingerprint
     faults.stop()
-    if not entries:
-        raise UserError(f"{name} has no clips: none was found that its settings choose.")
-    rows = [
-        vars(entry)
-        | {"clip": entry.clip, "corpus": name, "source": entry.clip}
-        | {"path": (Path(corpus.raw) / _within(entry, folder)).as_posix()}
-        | {"seconds": heard[entry].seconds, "audio": heard[entry].audio}
-        for entry in entries
-    ]
-    manifest = pd.DataFrame(rows)
-    manifest["recording"] = manifest["audio"]
-    return Reading(entries, manifest[list(COLUMNS)].astype(COLUMNS), corpus.origin(name, entries))
+    if not rows:
+        raise UserError(f"{name} has no clips, read as the kind `{corpus.kind}`.")
+    manifest = pd.DataFrame(rows).assign(recording="")[list(COLUMNS)].astype(COLUMNS)
+    manifest = manifest.sort_values("clip", ignore_index=True)
+    manifest["recording"] = recordings(manifest, prints)
+    return Reading(corpus, entries, manifest, corpus.origin(name, entries), prints)
 
 
-def _within(entry: Entry, folder: Path) -> Path:
-    return entry.file.relative_to(folder) if entry.file.is_relative_to(folder) else entry.file
-
-
-def _hear_all(
-    corpus: Corpus, entries: list[Entry], faults: Faults
-) -> Iterator[tuple[Entry, Heard]]:
-    by_file = defaultdict(list)
+def _check_agreement(entries: list[Entry], place: Callable[[Entry], str], faults: Faults) -> None:
+    """A speaker who is written in two ways would be on both sides of a fold."""
+    firsts: dict[tuple[str, str], Entry] = {}
     for entry in entries:
-        by_file[entry.file].append(entry)
-    jobs = ((file.read_bytes(), [(e.start, e.end) for e in own]) for file, own in by_file.items())
-    results = progress(spread(_hear, jobs), "Reading clips", len(by_file))
-    for outcomes, own in zip(results, by_file.values(), strict=True):
-        for entry, outcome in zip(own, outcomes, strict=True):
-            if isinstance(outcome, Heard):
-                yield entry, outcome
-            else:
-                faults.add("sound", f"{corpus.place(entry)}: {outcome}", entry.row)
-
-
-def _hear(job: tuple[bytes, list[Span]]) -> list[Heard | str]:
-    """What each span of a file holds, or why it cannot be used."""
-    content, spans = job
-    try:
-        sound = read_sound(content)
-    except BadSound as error:
-        return [error.cause] * len(spans)
-    return [_hear_span(sound, start or 0, end) for start, end in spans]
-
-
-def _hear_span(sound: Sound, start: float, end: float | None) -> Heard | str:
-    if (last := max(start, end or 0)) > sound.seconds + OVERRUN_SECONDS:
-        return f"{last:g} s is past the file's end, at {sound.seconds:.2f} s. Times are in seconds."
-    stop = None if end is None else round(end * sound.rate)
-    part = Sound(sound.samples[round(start * sound.rate) : stop], sound.rate)
-    if part.seconds < SHORTEST_SECONDS:
-        return f"it lasts {part.seconds:.3f} s, and a clip needs {SHORTEST_SECONDS} s."
-    return Heard(round(part.seconds, 4), sound_hash(part))
+        causes = {}
+        if (first := firsts.setdefault(("clip", entry.clip), entry)) is not entry:
+            causes["twice"] = f"the same clip is in {place(first)}. Keep one."
+        for field in ("speaker", "emotion"):
+            word = getattr(entry, field)
+            first = firsts.setdefault((field, word.casefold()), entry)
+            if word != (usual := getattr(first, field)):
+                causes[field] = f'the {field} "{word}" is "{usual}" in {place(first)}. Choose one.'
+        if entry.speaker and entry.gender:
+            first = firsts.setdefault(("gender", entry.speaker), entry)
+            if entry.gender != first.gender:
+                causes["gender"] = (
+                    f"speaker {entry.speaker} is {entry.gender}, but {first.gender} in "
+                    f"{place(first)}. If they are two people, give them two names."
+                )
+        for kind, cause in causes.items():
+            faults.add(f"clash of {kind}", f"{place(entry)}: {cause}", entry.row)

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from affetto.corpora.base import Corpus, Entry, copy_sounds
 from affetto.corpora.faults import Faults
 from affetto.corpora.labels import gender_name
-from affetto.corpora.sources import named_files
+from affetto.corpora.sources import named_files, strays
 
 EMOTIONS = {
     "col": "guilt",
@@ -36,6 +36,9 @@ class Demos(Corpus):
     def entries(self, folder: Path, faults: Faults) -> list[Entry]:
         return [entry for entry in _all_entries(folder, faults) if self._takes(entry)]
 
+    def fitted_to(self, folder: Path) -> tuple[Self, list[str]]:
+        return self, strays(folder, NAME)
+
     def _takes(self, entry: Entry) -> bool:
         if entry.emotion == "neutral":
             return self.neutral
@@ -58,7 +61,7 @@ def _all_entries(folder: Path, faults: Faults) -> list[Entry]:
             EMOTIONS[match["emotion"]],
             match["speaker"],
             gender_name(match["gender"]),
-            # The numbers restart for each emotion. Parts a, b and c are held out together.
+            # The numbers restart for each emotion. Their letters a, b and c are held out together.
             match["emotion"] + match["sentence"],
         )
         for file in named_files(folder, NAME, faults).values()

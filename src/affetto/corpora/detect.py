@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from affetto.corpora import demos, ravdess
-from affetto.corpora.base import SOUND_SUFFIXES
 from affetto.corpora.faults import some
 from affetto.corpora.labels import EMOTIONS, emotion_name
 from affetto.corpora.sheet import SUFFIXES, read_sheet
-from affetto.corpora.sources import files_in
+from affetto.corpora.sources import SOUND_SUFFIXES, files_in
 from affetto.corpora.table import Table
 from affetto.errors import UserError
 
@@ -35,7 +34,7 @@ def detect(source: Path, given: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
         if len(choice := listing or tables) != 1:
             names = some(str(table.relative_to(source)) for table in choice) or "none"
             raise UserError(f"Give the path of one table. Found: {names}.")
-        return detect(choice[0], given)
+        found["table"] = choice[0].relative_to(source).as_posix()
     if kind == "ravdess" and not any(file.name.startswith("03-01-") for file in sounds):
         found["channels"] = ["song"]
     return source, found | given

@@ -33,6 +33,7 @@ def fetch(download: Download, target: Path) -> None:
     """Bring `target` to the whole file. What has come is kept if the line breaks."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.touch()
+    doubtful = target.stat().st_size > 0  # an earlier run's part may be of another file
     while file_hash(target) != download.md5:
         had = target.stat().st_size
         try:
@@ -43,9 +44,10 @@ def fetch(download: Download, target: Path) -> None:
             continue
         if (found := file_hash(target)) != download.md5:
             target.write_bytes(b"")
-            if not had:
+            if not doubtful:
                 cause = f"its MD5 is {found}, and params.yaml expects {download.md5}"
                 raise UserError(f"{download.url} gave another file: {cause}.")
+            doubtful = False
 
 
 def _request(download: Download, offset: int) -> requests.Response:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from affetto.corpora.base import SOUND_SUFFIXES, Corpus, Entry
+from affetto.corpora.base import Corpus, Entry
 from affetto.corpora.faults import Faults
 from affetto.corpora.labels import emotion_name, gender_name
-from affetto.corpora.sources import files_in
+from affetto.corpora.sources import sounds_in
 
 FIELDS = ("speaker", "gender", "sentence")
 
@@ -27,7 +27,7 @@ class Folders(Corpus):
         raise ValueError("it marks no speaker. Write it like `{speaker}_*` or `^([^_]+)_`.")
 
     def entries(self, folder: Path, faults: Faults) -> list[Entry]:
-        files = [file for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
+        files = sounds_in(folder)
         # An archive usually wraps the emotions' folders in one more.
         while len(tops := {file.relative_to(folder).parts[0] for file in files}) == 1 and all(
             len(file.relative_to(folder).parts) > 2 for file in files

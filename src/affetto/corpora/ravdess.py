@@ -3,13 +3,13 @@
 import re
 from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from affetto.corpora.base import Corpus, Entry
 from affetto.corpora.faults import Faults, ranges, some
-from affetto.corpora.sources import named_files
+from affetto.corpora.sources import named_files, strays
 
 Channel = Literal["speech", "song"]
 
@@ -27,12 +27,17 @@ class Ravdess(Corpus):
         codes = [CHANNELS[channel] for channel in self.channels]
         files = named_files(folder, NAME, faults)
         entries = [_entry(file) for stem, file in files.items() if stem[3:5] in codes]
-        if not self.partial and (missing := self.missing(entries)):
+        if not self.partial and (missing := self._missing(entries)):
             way_out = "Give a whole copy, or take this part with `affetto add NAME PATH`."
             faults.add("missing", f"{missing} {way_out}")
         return entries
 
-    def missing(self, entries: list[Entry]) -> str:
+    def fitted_to(self, folder: Path) -> tuple[Self, list[str]]:
+        missing = self._missing(self.entries(folder, Faults()))
+        notes = [f"{missing} The rest is taken, with `partial: true`."] if missing else []
+        return self.model_copy(update={"partial": bool(missing)}), notes + strays(folder, NAME)
+
+    def _missing(self, entries: list[Entry]) -> str:
         """A sentence that names the clips that a whole copy has and this one lacks, if any."""
         whole = {stem for channel in self.channels for stem in stems(channel)}
         present = {entry.file.stem for entry in entries}

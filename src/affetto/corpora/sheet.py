@@ -139,4 +139,6 @@ def _checked(sheet: Sheet, named: Mapping[str, str], table: str) -> Sheet:
     for column in sheet.columns.values():
         if keys.count(keys[column]) > 1:
             raise UserError(f'{table} has two columns "{sheet.header[column]}". Rename one.')
-    return sheet
+    used = {column for row in sheet.rows.values() for column, cell in enumerate(row) if cell}
+    columns = {f: c for f, c in sheet.columns.items() if c in used or f in ("file", "emotion")}
+    return Sheet(sheet.header, columns, sheet.rows)

@@ -14,10 +14,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from affetto.audio import read_sound
-from affetto.corpora.faults import Faults
+from affetto.corpora.faults import Faults, some
 from affetto.corpora.fingerprint import sound_hash
 from affetto.errors import UserError
 
+SOUND_SUFFIXES = {
+    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".amr"),
+    *(".aif", ".aiff", ".au", ".caf", ".sph", ".webm", ".mp4", ".mkv", ".mov", ".avi", ".flv"),
+}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
@@ -31,6 +35,10 @@ def files_in(folder: Path) -> list[Path]:
             files += [Path(parent, name) for name in names if _visible(name)]
         seen.add(real)
     return sorted(files)
+
+
+def sounds_in(folder: Path) -> list[Path]:
+    return [file for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
 
 
 def _visible(name: str) -> bool:
@@ -73,6 +81,12 @@ def named_files(folder: Path, pattern: re.Pattern[str], faults: Faults) -> dict[
                 pair = " and ".join(str(file.relative_to(folder)) for file in (chosen[stem], other))
                 faults.add("copies", f"{pair} should be one clip, but differ. Remove the bad one.")
     return chosen
+
+
+def strays(folder: Path, pattern: re.Pattern[str]) -> list[str]:
+    """A sentence on the sound files that `named_files` passes over, if there are any."""
+    names = [file.name for file in sounds_in(folder) if not pattern.fullmatch(file.name)]
+    return [f"Left out, as their names are not the corpus's: {some(names, 5)}."] if names else []
 
 
 def _same_sound(one: Path, other: Path) -> bool:

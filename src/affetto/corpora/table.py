@@ -18,8 +18,8 @@ Column = Literal["file", "emotion", "speaker", "gender", "sentence", "start", "e
 
 TABLE = "clips.csv"
 REQUIRED = ("file", "emotion", "speaker")  # in every row, where the table has the column
-NO_VALUE = {"", "-", "?", "n/a", "#n/a", "nan", "null", "#ref!", "#value!", "#name?"}
-TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+[.,]?\d*|[.,]\d+)\s*s?")
+NO_VALUE = {"", "-", "?", "n/a", "N/A", "#N/A", "nan", "NaN", "null", "NULL", "#REF!", "#VALUE!"}
+TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?)\s*s?")
 
 
 class Table(Corpus):
@@ -29,12 +29,13 @@ class Table(Corpus):
     sheet: str | None = None
 
     def entries(self, folder: Path, faults: Faults) -> list[Entry]:
-        path = Path(os.path.abspath(folder / self.table))  # noqa: PTH100
+        folder = Path(os.path.abspath(folder))  # noqa: PTH100
+        path = folder / self.table
         if not path.is_file():
             raise UserError(f"{path}: there is no such table.")
         named = {str(field): heading for field, heading in self.columns.items()}
-        sheet, locator = read_sheet(path, named, self.encoding, self.sheet), Locator(path.parent)
-        entries = []
+        sheet = read_sheet(path, named, self.encoding, self.sheet)
+        entries, locator = [], Locator(path.parent, folder)
         for row in sheet.rows:
             entry, causes = _read_row(sheet, row, locator)
             for kind, cause in causes.items():
@@ -69,7 +70,7 @@ def _read_row(sheet: Sheet, row: int, locator: Locator) -> tuple[Entry | None, d
         cause = f"it has {len(cells)} cells under {width} headings"
         return None, {"width": f"{cause}. Put quotes round a cell that holds the separator."}
     cells = cells + [""] * width
-    values = {f: cells[c] for f, c in sheet.columns.items() if cells[c].casefold() not in NO_VALUE}
+    values = {f: cells[c] for f, c in sheet.columns.items() if cells[c] not in NO_VALUE}
     causes = {f: f"it has no {f}." for f in REQUIRED if f in sheet.columns and f not in values}
     times = {field: _seconds(values[field]) for field in ("start", "end") if field in values}
     for field in (field for field, time in times.items() if time is None):

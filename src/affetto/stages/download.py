@@ -40,6 +40,7 @@ def run(workspace: Workspace, key: str) -> None:
         corpus = Ravdess(raw=key, kind="ravdess", channels=(RAVDESS[key][1],))
         # A bad local copy must stop this stage: once it has run, DVC will not run it again.
         listed = read_corpus(corpus, key, folder).entries if source else None
+        draft.mkdir()
         copy_sounds(listed or corpus.entries(folder, Faults()), draft)
 
 

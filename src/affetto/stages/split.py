@@ -3,7 +3,8 @@
 from affetto.config import parse
 from affetto.corpora.manifest import read_manifest
 from affetto.evaluation.splits import SplitSettings, make_split, write_split
-from affetto.files import read_json, whole, write_json
+from affetto.evaluation.splits.memory import recall, remember
+from affetto.files import whole, write_json
 from affetto.stages.params import read_params
 from affetto.workspace import Workspace
 
@@ -11,9 +12,7 @@ from affetto.workspace import Workspace
 def run(workspace: Workspace, key: str) -> None:
     settings = parse(SplitSettings, *read_params(workspace).entry("splits", key))
     manifest, memory = read_manifest(workspace.clips(settings.clips)), workspace.speaker_folds(key)
-    dealt_by = settings.model_dump(mode="json", exclude={"tested"}, exclude_defaults=True)
-    before = read_json(memory) if memory.exists() else {}
-    earlier = before["folds"] if before.get("settings") == dealt_by else {}
+    earlier = recall(memory, settings)
 
     split = make_split(manifest, settings, earlier)
     audit = split.plan(manifest).audit
@@ -24,7 +23,7 @@ def run(workspace: Workspace, key: str) -> None:
     with whole(workspace.split(key)) as draft:
         write_split(draft, split)
         write_json(draft / "audit.json", audit)
-    write_json(memory, {"settings": dealt_by, "folds": folds})
+    remember(memory, settings, folds)
 
     if split.protocol != settings.protocol:
         print(
