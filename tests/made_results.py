@@ -12,6 +12,12 @@ from affetto.files import digest, remove, write_json
 from affetto.workspace import Workspace
 
 CLASSES = ["anger", "happiness", "neutral", "sadness"]
+SHARING = {"speaker": 0, "sentence": 160, "recording": 0, "audio": 0, "source": 0}
+AUDIT = {
+    "protocol": "speakers",
+    "folds": [{"fold": 1, "test": 160, "tested_clips_sharing": SHARING}],
+    "notes": ["The class anger is not tested in fold 2."],
+}
 SECTIONS = ["downloads", "corpora", "pools", "splits", "augmentations", "features"]
 
 
@@ -67,7 +73,7 @@ def make_workspace(root, results, evaluations=None):
         fits, bundle = workspace.fits(result.name), workspace.bundle(result.name)
         write_json(fits / "record.json", result.record.model_dump())
         write_json(fits / "details.json", result.details)
-        write_json(fits / "audit.json", {"findings": ["Two clips are the same recording."]})
+        write_json(fits / "audit.json", AUDIT)
         write_json(workspace.metrics(result.name), result.metrics)
         tables = {workspace.predictions: result.predictions, workspace.curves: result.curves}
         for place, table in tables.items():

@@ -1,9 +1,9 @@
-"""Spreading work over the cores, with a progress bar."""
+"""Spreading work over the cores or a Ray cluster, with a progress bar."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from rich.console import Console
@@ -14,23 +14,33 @@ R = TypeVar("R")
 
 
 def spread(work: Callable[[T], R], jobs: Iterable[T], *, threaded: bool = True) -> Iterator[R]:
-    """Do the jobs, and give their results in order.
+    """Do the jobs, here or on the cluster at RAY_ADDRESS, and give their results in order.
 
     A job carries its data and names no file, so that it can run on another machine.
     Work that fills the cores by itself is not `threaded`.
     """
-    if not threaded:
+    if address := os.environ.get("RAY_ADDRESS"):
+        from affetto.cluster import Cluster
+
+        cluster = Cluster(address, work, whole_node=not threaded)
+        yield from ahead(map(cluster.submit, jobs), 2 * cluster.slots)
+    elif threaded:
+        threads = os.cpu_count() or 1
+        with ThreadPoolExecutor(threads) as pool:
+            yield from ahead((pool.submit(work, job).result for job in jobs), 2 * threads)
+    else:
         yield from map(work, jobs)
-        return
-    threads = os.cpu_count() or 1
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[R]] = deque()
-        for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+
+
+def ahead(started: Iterable[Callable[[], R]], most: int) -> Iterator[R]:
+    """Start only so many jobs ahead of the one awaited, so that memory stays flat."""
+    waiting: deque[Callable[[], R]] = deque()
+    for result in started:
+        waiting.append(result)
+        if len(waiting) > most:
+            yield waiting.popleft()()
+    while waiting:
+        yield waiting.popleft()()
 
 
 def progress(steps: Iterable[T], title: str, total: int) -> Iterable[T]:

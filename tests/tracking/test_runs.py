@@ -40,7 +40,7 @@ def test_a_training_is_one_run_that_shows_folds_as_they_end(root):
         workspace = make_workspace(root, [result])
     assert sync_workspace(workspace)
 
-    assert (during.info.status, during.data.metrics["fold_0/train_loss"]) == ("RUNNING", 0.25)
+    assert (during.info.status, during.data.metrics["train_loss/fold_0"]) == ("RUNNING", 0.25)
     (run,) = runs(workspace)
     assert run.info.status == "FINISHED"
     assert "demo" in run.info.run_name
@@ -48,7 +48,7 @@ def test_a_training_is_one_run_that_shows_folds_as_they_end(root):
     assert run.data.metrics["uar"] == pytest.approx(0.7)
     assert sum(name.startswith("recall.") for name in run.data.metrics) == 3
     with opened(workspace) as found:
-        assert len(found.client.get_metric_history(run.info.run_id, "fold_0/train_loss")) == 4
+        assert len(found.client.get_metric_history(run.info.run_id, "train_loss/fold_0")) == 4
         files = {file.path for file in found.client.list_artifacts(run.info.run_id)}
         model = found.client.get_logged_model(run.outputs.model_outputs[0].model_id)
     assert {"confusion.png", "confusion.csv", "predictions.csv"} <= files
@@ -62,7 +62,7 @@ def test_sync_adds_evaluations_to_the_run_of_their_experiment(root):
     workspace = make_workspace(root, [result], {"abroad": make_evaluation(result, "nemo")})
     sync_workspace(workspace)
     (run,) = runs(workspace)
-    assert run.data.metrics["evaluation.abroad.clean.uar"] == 0.5
+    assert run.data.metrics["under.abroad.clean.uar"] == 0.5
 
 
 def test_a_failed_training_is_marked_and_its_run_goes_on_next_time(root):

@@ -11,6 +11,14 @@ from affetto.errors import UserError
 from affetto.workspace import Workspace
 
 HOST = "127.0.0.1"
+VIEW = "workflowType=machine_learning&viewStateShareKey=scores"
+# These parts are for language models, and one of them downloads a catalogue.
+QUIET = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PYTHONWARNINGS": "ignore",
+}
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
@@ -23,7 +31,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     if not sync_workspace(workspace):
         raise typer.Exit(1)
     with opened(workspace) as store:
-        runs = f"/#/experiments/{store.experiment_id}/runs"
+        runs = f"/#/experiments/{store.experiment_id}/runs?{VIEW}"
     uri = tracking_uri(workspace)
     if uri.startswith(("http://", "https://")):
         print(f"The runs are on the MLflow server: {uri.rstrip('/')}{runs}")
@@ -38,6 +46,4 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     command += ["--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"]
     command += ["--default-artifact-root", (workspace.root / "mlruns").as_uri()]
     command += ["--uvicorn-opts", "--log-level warning"]
-    # Its job runners and its catalogue, which it would download, are for language models.
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    os.execve(sys.executable, command, {**os.environ, **quiet})
+    os.execve(sys.executable, command, {**os.environ, **QUIET})

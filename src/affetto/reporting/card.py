@@ -28,7 +28,9 @@ USE = """\
 
 def text(value: object) -> str:
     """A user's words, which Markdown must not read as marks."""
-    return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(
+        r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split())
+    )
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

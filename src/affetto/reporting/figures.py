@@ -96,7 +96,7 @@ def confusion_figure(figure: Figure, result: Result) -> None:
 
 def curves_figure(figure: Figure, result: Result) -> None:
     """The mean over the folds, in a band from the lowest fold to the highest."""
-    heading(figure, result, "learning curves, mean and range of the folds")
+    heading(figure, result, "learning curves")
     by_epoch = result.curves.groupby("epoch")
     for bottom, measure in ((0.53, "loss"), (0.1, "accuracy")):
         axes = figure.add_axes((0.13, bottom, 0.84, 0.36), ylabel=measure)
@@ -109,5 +109,5 @@ def curves_figure(figure: Figure, result: Result) -> None:
             )
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.set_xlabel("epoch")
+    axes.set_xlabel("epoch (mean and range of the folds)")
     axes.legend(loc="lower right")

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from affetto.evaluation.metrics import uar_by
 from affetto.evaluation.results import Result
 from affetto.reporting.figures import confusion_figure, curves_figure, drawing, embed
-from affetto.reporting.words import corpora, flatten, interval, percent, ranked, speech
+from affetto.reporting.words import corpora, flatten, interval, percent, points, ranked, speech
 
 TEMPLATES = Environment(
     loader=PackageLoader("affetto.reporting"),
@@ -22,7 +22,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
-    percent=percent, interval=interval, corpora=corpora, flatten=flatten, speech=speech
+    {word.__name__: word for word in (corpora, flatten, interval, percent, points, speech)}
 )
 
 Scores = Mapping[str, Any]
@@ -50,11 +50,12 @@ def panel(result: Result, figures: Path) -> Panel:
 
 
 def comparable(results: Sequence[Result]) -> list[list[Result]]:
-    """Experiments are ranked only against those with the same corpora, classes and protocol."""
+    """Experiments are ranked only against those with the same speakers, classes and protocol."""
     groups = defaultdict(list)
     for result in results:
         record = result.record
-        groups[corpora(record), record.protocol, *record.classes].append(result)
+        gender = record.parameters.get("split", {}).get("gender")
+        groups[corpora(record), record.protocol, gender, *record.classes].append(result)
     return list(groups.values())
 
 

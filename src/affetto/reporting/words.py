@@ -11,6 +11,10 @@ def percent(share: float | None) -> str:
     return "\N{EN DASH}" if share is None else f"{100 * share:.1f}"
 
 
+def points(change: float) -> str:
+    return f"{round(100 * change, 1) + 0:+.1f}"  # adding zero turns -0.0 into 0.0
+
+
 def interval(metrics: Mapping[str, Any]) -> str:
     return f"{percent(metrics['uar_low'])} to {percent(metrics['uar_high'])}"
 

@@ -27,8 +27,12 @@ def legal(name: str) -> str:
     return re.sub(r"[^\w. -]", lambda sign: f"_{ord(sign[0]):x}", name)[:250]
 
 
+def parameters(record: Record) -> dict[str, str]:
+    flat = flatten({**record.parameters, "hash": {**record.data, "code": record.code}})
+    return {legal(name): str(value) for name, value in flat.items()}
+
+
 def log_record(store: Store, run: Run, record: Record, tags: dict[str, str]) -> None:
-    parameters = flatten({**record.parameters, "hash": {**record.data, "code": record.code}})
     about = {
         "experiment": record.experiment,
         "corpora": corpora(record),
@@ -37,7 +41,7 @@ def log_record(store: Store, run: Run, record: Record, tags: dict[str, str]) -> 
     }
     store.client.log_batch(
         run.info.run_id,
-        params=[Param(legal(name), str(value)) for name, value in parameters.items()],
+        params=[Param(name, value) for name, value in parameters(record).items()],
         tags=[RunTag(name, value) for name, value in {**tags, **about}.items()],
     )
     place = json.dumps({"uri": "data/raw"})
@@ -47,10 +51,10 @@ def log_record(store: Store, run: Run, record: Record, tags: dict[str, str]) -> 
 
 def log_curve(store: Store, run: Run, fold: int | None, curve: list[dict[str, float]]) -> None:
     """One fold's curves or, with no fold, their mean."""
-    prefix = "" if fold is None else f"fold_{fold}/"
+    suffix = "" if fold is None else f"/fold_{fold}"
     # With the run's own time on each point, MLflow drops a point that is logged again.
     points = [
-        Metric(prefix + name, float(value), run.info.start_time, int(row["epoch"]))
+        Metric(name + suffix, float(value), run.info.start_time, int(row["epoch"]))
         for row in curve
         for name, value in row.items()
         if name not in ("fold", "epoch") and value is not None and math.isfinite(value)

@@ -10,7 +10,7 @@ from affetto.workspace import Workspace
 def git(workspace: Workspace, *words: str, check: bool = True) -> str:
     done = subprocess.run(["git", *words], cwd=workspace.root, capture_output=True, text=True)
     if done.returncode and check:
-        raise UserError(f"`git {words[0]}` failed: {done.stderr.strip()}")
+        raise UserError(f"git: {' '.join(done.stderr.split())}")
     return "" if done.returncode else done.stdout.strip()
 
 

@@ -13,13 +13,10 @@ from affetto.errors import UserError
 class Emotions(PythonModel):
     """A row of `emotion`, `p_<class>` and `error` for each audio file's bytes in `audio`."""
 
-    # MLflow would read a type hint here as a second signature.
-    _skip_type_hint_validation = True
-
     def load_context(self, context: PythonModelContext) -> None:
         self.recognizer = affetto.load(context.artifacts["bundle"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         rows = pd.DataFrame(map(self.answer, model_input["audio"]), index=model_input.index)
         # JSON has null, and no NaN.
         return rows.astype(object).where(rows.notna(), None)

@@ -16,11 +16,19 @@ from affetto.files import digest
 from affetto.reporting.words import titled
 from affetto.tracking import git
 from affetto.tracking.contents import fingerprint, log_curve, log_record, log_result
-from affetto.tracking.store import Store, opened, warn
+from affetto.tracking.store import Store, attempt
 from affetto.workspace import Workspace
 
+COMMIT = "mlflow.source.git.commit"
 # A run that another machine left open for this long has lost its process.
 ABANDONED_SECONDS = 2 * 24 * 3600
+
+
+def outputs(workspace: Workspace, experiment: str) -> list[Path]:
+    """What `read_result` reads."""
+    fits = workspace.fits(experiment)
+    reports = (workspace.metrics, workspace.predictions, workspace.curves)
+    return [fits / "record.json", fits / "details.json", *(path(experiment) for path in reports)]
 
 
 def record_key(record: Record) -> str:
@@ -29,7 +37,7 @@ def record_key(record: Record) -> str:
 
 def source_tags(commit: str, uncommitted: bool, trial: str = "") -> dict[str, str]:
     tags = {
-        "mlflow.source.git.commit": commit,
+        COMMIT: commit,
         "uncommitted": str(uncommitted).lower(),
         "trial": trial,
     }
@@ -111,14 +119,8 @@ class LiveRun:
     lost: bool = False
 
     def attempt(self, step: Callable[[Store], object]) -> None:
-        if self.lost:
-            return
-        try:
-            with opened(self.workspace) as store:
-                step(store)
-        except Exception as error:
-            self.lost = True
-            warn(error)
+        """After one failure it tries no more, so that a lost server is waited for only once."""
+        self.lost = self.lost or not attempt(self.workspace, lambda store: step(store) or True)
 
     def start(self, store: Store, record: Record, source: dict[str, str]) -> None:
         close_abandoned(store)

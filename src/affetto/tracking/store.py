@@ -1,13 +1,15 @@
 """Where a workspace logs: its own `mlflow.db`, or the server that MLflow's settings name."""
 
+import json
 import logging
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -18,13 +20,30 @@ from affetto.errors import UserError
 from affetto.files import whole
 from affetto.workspace import Workspace
 
+T = TypeVar("T")
+
 ANSWER_SECONDS = 10
 UPLOAD_SECONDS = 600
 # MLflow's own defaults wait on a lost server for a quarter of an hour.
 DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": str(ANSWER_SECONDS),
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+SCORES = ("uar", "uar_low", "uar_high", "accuracy", "macro_f1")
+VIEW = {
+    "orderByKey": "metrics.`uar`",
+    "orderByAsc": False,
+    "selectedColumns": [
+        *(f"metrics.`{name}`" for name in SCORES),
+        "tags.`corpora`",
+        "tags.`caveats`",
+    ],
+}
+TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    "mlflow.sharedViewState.scores": json.dumps(VIEW),
 }
 ARTIFACT_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -71,9 +90,7 @@ def opened(workspace: Workspace) -> Iterator[Store]:
         client = MlflowClient(tracking_uri(workspace))
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
-            # Without the kind, the UI opens on its pages for language models.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            experiment = client.get_experiment(client.create_experiment(name, artifacts, kind))
+            experiment = client.get_experiment(client.create_experiment(name, artifacts, TAGS))
         elif experiment.lifecycle_stage == "deleted":
             raise UserError(f'its experiment "{name}" was deleted; `mlflow experiments restore` it')
         yield Store(client, experiment.experiment_id, name)
@@ -121,9 +138,15 @@ def trouble(error: Exception) -> str:
     return str(cause).partition("\n")[0][:200] or type(cause).__name__
 
 
-def warn(error: Exception) -> None:
-    print(
-        f"affetto: MLflow could not be written to ({trouble(error)}). "
-        "No result is lost: `affetto sync` logs it later.",
-        file=sys.stderr,
-    )
+def attempt(workspace: Workspace, step: Callable[[Store], T]) -> T | None:
+    """Do a step in MLflow or, whatever goes wrong there, say so and give None."""
+    try:
+        with opened(workspace) as store:
+            return step(store)
+    except Exception as error:
+        print(
+            f"affetto: MLflow could not be written to ({trouble(error)}). "
+            "No result is lost: `affetto sync` logs it later.",
+            file=sys.stderr,
+        )
+        return None

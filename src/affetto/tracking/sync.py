@@ -1,28 +1,39 @@
 """Bringing MLflow up to date with the workspace, whose outputs are the truth."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from affetto.evaluation.results import read_result
 from affetto.files import read_json
 from affetto.tracking.contents import log_scores
 from affetto.tracking.git import git
-from affetto.tracking.runs import close_abandoned, ensure_run, finished, source_now, source_tags
-from affetto.tracking.store import Store, opened, warn
+from affetto.tracking.registry import mirror
+from affetto.tracking.runs import (
+    close_abandoned,
+    ensure_run,
+    finished,
+    outputs,
+    source_now,
+    source_tags,
+)
+from affetto.tracking.store import Store, attempt
 from affetto.workspace import Workspace
-
-
-def outputs(workspace: Workspace, experiment: str) -> list[Path]:
-    """What `read_result` reads."""
-    fits = workspace.fits(experiment)
-    reports = (workspace.metrics, workspace.predictions, workspace.curves)
-    return [fits / "record.json", fits / "details.json", *(path(experiment) for path in reports)]
 
 
 def trained(workspace: Workspace, experiment: str) -> bool:
     return all(path.exists() for path in outputs(workspace, experiment))
+
+
+def headlines(evaluation: Mapping[str, Any]) -> dict[str, Any]:
+    """Only these, since every number would bury the run's own in MLflow's tables."""
+    adapted = {f"adapted-{kind}": x for kind, x in (evaluation.get("adaptation") or {}).items()}
+    return {
+        condition: {name: scores.get(name) for name in ("uar", "same_label", "unfamiliar")}
+        for condition, scores in (evaluation["conditions"] | adapted).items()
+    }
 
 
 def sync(workspace: Workspace, experiments: Iterable[str], evaluations: Iterable[str]) -> bool:
@@ -31,22 +42,22 @@ def sync(workspace: Workspace, experiments: Iterable[str], evaluations: Iterable
     results = [read_result(workspace, name) for name in experiments if trained(workspace, name)]
     paths = {name: workspace.evaluation(name) for name in evaluations}
     scores = {name: read_json(path) for name, path in paths.items() if path.exists()}
-    try:
-        with opened(workspace) as store:
-            close_abandoned(store)
-            for result in results:
-                run = ensure_run(store, result, workspace.bundle(result.name), source)
-                own = {
-                    name: {**found["conditions"], "adapted": found.get("adaptation")}
-                    for name, found in scores.items()
-                    if found["experiment"] == result.name
-                }
-                log_scores(store, run, {"evaluation": own}, int(time.time() * 1000))
-            sync_trials(store, workspace)
-    except Exception as error:
-        warn(error)
-        return False
-    return True
+
+    def catch_up(store: Store) -> bool:
+        close_abandoned(store)
+        mirror(store, workspace)
+        for result in results:
+            run = ensure_run(store, result, workspace.bundle(result.name), source)
+            own = {
+                name: headlines(found)
+                for name, found in scores.items()
+                if found["experiment"] == result.name
+            }
+            log_scores(store, run, {"under": own}, int(time.time() * 1000))
+        sync_trials(store, workspace)
+        return True
+
+    return bool(attempt(workspace, catch_up))
 
 
 def trials(workspace: Workspace) -> Iterator[tuple[str, str, str]]:

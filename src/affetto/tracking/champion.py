@@ -1,0 +1,118 @@
+"""`models/champion`: a bundle with the results that won it its place, and where they came from.
+
+Its DVC pointer is the truth. Each champion names the pointer of the one before, and that one is
+also kept as `models/previous`, so that `dvc push` sends it and `dvc gc` spares it.
+"""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from affetto.config import Settings
+from affetto.errors import UserError
+from affetto.evaluation.results import Record, Result, read_predictions
+from affetto.files import check_format, link, read_json, remove, whole, write_json
+from affetto.inference.choice import CHAMPION
+from affetto.tracking.dvc import add, restore
+from affetto.tracking.runs import COMMIT, outputs
+from affetto.workspace import Workspace
+
+FORMAT = 1
+PREVIOUS = "previous"
+RESULTS = ["record.json", "details.json", "metrics.json", "predictions.csv", "curves.csv"]
+
+
+class Lineage(Settings):
+    format: int = FORMAT
+    commit: str
+    uncommitted: bool
+    corpora: dict[str, str]  # DVC's hash of each folder in `data/raw`
+    reasons: list[str]
+    previous: str = ""  # the text of the former champion's pointer
+
+    @classmethod
+    def of(cls, run: Mapping[str, str], corpora: dict[str, str], reasons: list[str]) -> "Lineage":
+        """From the tags of a run."""
+        commit, uncommitted = run.get(COMMIT, ""), run.get("uncommitted") == "true"
+        return cls(commit=commit, uncommitted=uncommitted, corpora=corpora, reasons=reasons)
+
+
+def pointer(folder: Path) -> Path:
+    return folder.with_suffix(".dvc")
+
+
+def read_lineage(folder: Path) -> Lineage:
+    found = read_json(folder / "lineage.json")
+    check_format("champion", folder, found["format"], FORMAT)
+    return Lineage(**found)
+
+
+def read_champion(folder: Path) -> Result:
+    read_lineage(folder)
+    record, details, metrics, predictions, curves = (folder / name for name in RESULTS)
+    return Result(
+        Record(**read_json(record)),
+        read_json(metrics),
+        read_predictions(predictions),
+        pd.read_csv(curves),
+        read_json(details),
+    )
+
+
+def reigning(workspace: Workspace) -> Result | None:
+    """The champion that the pointer names, fetched if the folder is missing or out of date."""
+    folder = workspace.bundle(CHAMPION)
+    if not pointer(folder).exists():
+        return None
+    if not restore(workspace, pointer(folder)):
+        raise UserError(
+            f"{folder}: the champion is neither in DVC's cache nor on a remote within reach. "
+            f"`dvc push` it from where it was promoted, or delete {pointer(folder).name} to start "
+            "again without one."
+        )
+    return read_champion(folder)
+
+
+def crown(workspace: Workspace, experiment: str, lineage: Lineage, card: str) -> None:
+    champion, previous = workspace.bundle(CHAMPION), workspace.bundle(PREVIOUS)
+    before = pointer(champion).read_text() if pointer(champion).exists() else ""
+    with whole(champion) as draft:
+        unchanged = shutil.ignore_patterns("README.md")
+        shutil.copytree(workspace.bundle(experiment), draft, ignore=unchanged, copy_function=link)
+        for path, name in zip(outputs(workspace, experiment), RESULTS, strict=True):
+            shutil.copyfile(path, draft / name)
+        (draft / "README.md").write_text(card, encoding="utf-8")
+        write_json(draft / "lineage.json", lineage.model_dump() | {"previous": before})
+        remove(previous)
+        if before:
+            champion.rename(previous)
+    add(workspace, [champion, previous] if before else [champion])
+
+
+def step_back(workspace: Workspace) -> None:
+    champion, previous = workspace.bundle(CHAMPION), workspace.bundle(PREVIOUS)
+    if not read_lineage(champion).previous:
+        raise UserError("This is the first champion, so there is none to go back to.")
+    if not fetch_previous(workspace):
+        raise UserError(
+            "The former champion is neither in DVC's cache nor on a remote within reach. "
+            "`dvc push` it from where it was promoted."
+        )
+    with whole(champion) as draft:
+        previous.rename(draft)
+        champion.rename(previous)
+    add(workspace, [champion])
+    fetch_previous(workspace)
+
+
+def fetch_previous(workspace: Workspace) -> bool:
+    previous = workspace.bundle(PREVIOUS)
+    if text := read_lineage(workspace.bundle(CHAMPION)).previous:
+        pointer(previous).write_text(text.replace(f"path: {CHAMPION}", f"path: {PREVIOUS}"))
+        if restore(workspace, pointer(previous)):
+            return True
+    remove(previous)
+    remove(pointer(previous))
+    return False

@@ -1,0 +1,53 @@
+"""What made a model: its commit, its data and its parameters."""
+
+from collections.abc import Mapping
+
+from affetto.errors import UserError
+from affetto.reporting.words import percent, titled
+from affetto.tracking.champion import CHAMPION, Lineage, read_lineage, reigning
+from affetto.tracking.contents import parameters
+from affetto.tracking.registry import CORPUS
+from affetto.tracking.store import opened, trouble
+from affetto.workspace import Workspace
+
+
+def champion_lineage(workspace: Workspace) -> str:
+    champion = reigning(workspace)
+    if champion is None:
+        raise UserError("There is no champion. Name a version, or `affetto promote` an experiment.")
+    title = f"The champion: {titled(champion.record)}, UAR {percent(champion.metrics['uar'])}"
+    return told(title, read_lineage(workspace.bundle(CHAMPION)), parameters(champion.record))
+
+
+def version_lineage(workspace: Workspace, number: int) -> str:
+    try:
+        with opened(workspace) as store:
+            search = store.client.search_model_versions
+            found = search(f"name = {store.name!r}") or search(f"name = '{store.name}-demo'")
+            versions = {int(version.version): version for version in found}
+            run = store.client.get_run(versions[number].run_id) if number in versions else None
+    except Exception as error:
+        raise UserError(f"MLflow could not be read ({trouble(error)}).") from None
+    if run is None:
+        known = ", ".join(map(str, sorted(versions))) or "none"
+        raise UserError(f"MLflow's registry has no version {number}. It has: {known}.")
+    version = versions[number]
+    corpora = {
+        tag.removeprefix(CORPUS): md5 for tag, md5 in version.tags.items() if tag.startswith(CORPUS)
+    }
+    lineage = Lineage.of(run.data.tags, corpora, (version.description or "").splitlines())
+    score, verdict = percent(run.data.metrics.get("uar")), version.tags.get("verdict", "not judged")
+    title = f"Version {number}: {run.info.run_name}, UAR {score}, {verdict}"
+    return told(title, lineage, run.data.params)
+
+
+def told(title: str, lineage: Lineage, settings: Mapping[str, str]) -> str:
+    changed = ", with uncommitted changes" if lineage.uncommitted else ""
+    sections = {
+        "Commit": [f"{lineage.commit or 'none yet'}{changed}"],
+        "Data": [f"data/raw/{corpus}: {md5}" for corpus, md5 in lineage.corpora.items()],
+        "Parameters": [f"{name}: {value}" for name, value in sorted(settings.items())],
+        "Verdict": lineage.reasons,
+    }
+    parts = ("\n  ".join([heading, *lines]) for heading, lines in sections.items())
+    return "\n\n".join([title, *parts])

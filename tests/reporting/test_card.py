@@ -1,0 +1,37 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from made_results import make_evaluation, make_result
+from markdown_it import MarkdownIt
+
+from affetto.reporting.card import model_card, table
+
+
+def test_a_card_says_what_a_user_must_know_before_use():
+    result = make_result(right=lambda row: 0.8 if row.gender == "female" else 0.6)
+    card = model_card(result.record, result.metrics)
+    for fact in ("**70.0%**", "| UAR, male speakers | 60.0 |", "acted", "non-commercial", "AI Act"):
+        assert fact in card
+    assert "much weaker outside its corpus" in card
+
+
+def test_a_score_on_another_corpus_stands_beside_the_headline():
+    result = make_result()
+    card = model_card(result.record, result.metrics, [make_evaluation(result, "nemo")])
+    assert "on nemo, its UAR is **50.0%**" in card.partition("## ")[0]
+    assert "no such score" not in card
+
+
+def test_a_card_opens_with_its_caveats():
+    result = make_result(demo=True, protocol="clips")
+    opening = model_card(result.record, result.metrics).partition("70.0")[0]
+    assert "demo" in opening
+    assert "speakers seen in training" in opening
+
+
+@given(st.text("a _*`|<>[]()!&#~\\\n", min_size=1).filter(str.strip))
+def test_a_users_words_stay_text_in_markdown(words):
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(table(["head"], [[words]]))
+    _, cell = (token for token in tokens if token.type == "inline")
+    assert [(part.type, part.content) for part in cell.children] == [
+        ("text", " ".join(words.split()))
+    ]

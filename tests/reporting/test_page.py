@@ -1,0 +1,78 @@
+import shutil
+
+import pytest
+from made_results import make_evaluation, make_result, make_workspace
+from playwright.sync_api import sync_playwright
+
+from affetto.reporting.terminal import print_results
+from affetto.stages import report
+
+MARKUP = "<img src=x onerror=alert(1)>$x^$"
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    best = make_result("best", 0.8)
+    results = [
+        make_result("plain", 0.6),
+        best,
+        make_result("leaky", 0.9, protocol="leaky-augment-first"),
+        make_result("odd", classes=[MARKUP, "悲しみ"], origins=[{"name": MARKUP, "demo": True}]),
+    ]
+    adaptation = {"mixed": {"uar": 0.987}, "one-emotion": {"uar": 0.5}}
+    evaluations = {
+        "robust": make_evaluation(best, conditions=["clean", "noise"], adaptation=adaptation),
+        "abroad": make_evaluation(best, "nemo"),
+    }
+    root = tmp_path_factory.mktemp("report")
+    make_workspace(root, [make_result("removed")])
+    workspace = make_workspace(root, results, evaluations)
+    report.run(workspace)
+    return workspace
+
+
+def test_the_same_results_give_the_same_report(workspace):
+    first = (workspace.reports / "index.html").read_bytes()
+    report.run(workspace)
+    assert (workspace.reports / "index.html").read_bytes() == first
+
+
+def test_the_report_goes_by_params_and_not_by_files_left_behind(workspace):
+    assert "removed" not in (workspace.reports / "index.html").read_text()
+    assert {path.stem for path in workspace.reports.glob("cards/*")} == {
+        "best",
+        "plain",
+        "leaky",
+        "odd",
+    }
+
+
+def test_a_figure_carries_its_caveats(workspace, capsys):
+    assert "leaky protocol" in (workspace.reports / "figures/leaky-curves.svg").read_text()
+    assert "demo" in (workspace.reports / "figures/odd-confusion.svg").read_text()
+    print_results(report.read_results(workspace))
+    shown = capsys.readouterr().out
+    assert shown.index("best") < shown.index("plain") < shown.index("leaky")
+    assert "demo" in shown
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs Chromium")
+def test_the_page_stands_alone_in_a_browser_and_shows_names_as_text(workspace, tmp_path):
+    alone = shutil.copy(workspace.reports / "index.html", tmp_path / "alone.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, asked = browser.new_page(viewport={"width": 390, "height": 800}), []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(alone.as_uri())
+
+        assert asked == [alone.as_uri()]
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 8
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert MARKUP in page.inner_text("#data")
+        assert "80.0" in page.inner_text("#comparison tr.best")
+        assert "leaky protocol" in page.inner_text("#comparison tr:has-text('90.0')")
+        assert "Tested on nemo" in page.inner_text("#outside")
+        assert "47.5" in page.inner_text("#robustness")
+        assert "98.7" in page.inner_text("#adaptation")
+        assert "98.7" not in page.inner_text("#comparison")
+        assert "anger is not tested" in page.inner_text("#audit")
