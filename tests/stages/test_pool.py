@@ -1,0 +1,62 @@
+import pytest
+import soundfile
+from made_corpora import bare_workspace, write_sounds
+
+from affetto.audio import read_sound
+from affetto.corpora.demo import build_demo
+from affetto.corpora.manifest import read_manifest, read_origins
+from affetto.errors import UserError
+from affetto.stages import pool, prepare
+
+
+def pooled(root, corpora, **settings):
+    workspace = bare_workspace(
+        root, corpora=corpora, pools={"p": {"corpora": [*corpora], **settings}}
+    )
+    pool.run(workspace, "p")
+    return read_manifest(workspace.clips("p"))
+
+
+@pytest.fixture
+def two(tmp_path):
+    raw = tmp_path / "data/raw"
+    build_demo(raw / "a", speakers=1, takes=1, emotions=["anger", "fear", "calm"])
+    build_demo(raw / "b", speakers=1, takes=1, emotions=["anger", "fear"], seed=1)
+    return {name: {"raw": name, "kind": "table", "table": "labels.csv"} for name in "ab"}
+
+
+def test_a_pool_has_the_shared_emotions_and_keeps_its_corpora_apart(tmp_path, two):
+    manifest = pooled(tmp_path, two)
+    assert set(manifest["emotion"]) == {"anger", "fear"}
+    assert set(manifest["speaker"]) == {"a/voice01", "b/voice01"}
+    assert manifest["clip"].is_unique
+    assert [origin.name for origin in read_origins(tmp_path / "data/clips/p")] == ["a", "b"]
+    assert len(pooled(tmp_path, two, emotions="all")) == 5
+
+
+def test_a_resampled_copy_in_another_corpus_is_the_same_recording(tmp_path, two):
+    name = "audio/generated_voice01_fear_1.wav"
+    sound = read_sound(tmp_path / "data/raw/a" / name).at(22_050)
+    soundfile.write(tmp_path / "data/raw/b" / name, sound.samples, sound.rate)
+    assert pooled(tmp_path, two).groupby("emotion")["recording"].nunique().tolist() == [2, 1]
+
+
+def test_an_actor_is_one_speaker_in_speech_and_in_song(tmp_path):
+    corpora = {}
+    for code, channel in enumerate(["speech", "song"], start=1):
+        names = [f"03-0{code}-0{emotion}-01-01-01-05.wav" for emotion in (1, 2)]
+        write_sounds(tmp_path / "data/raw" / channel, names)
+        corpora[channel] = {
+            "raw": channel,
+            "kind": "ravdess",
+            "channels": [channel],
+            "partial": True,
+        }
+    assert set(pooled(tmp_path, corpora)["speaker"]) == {"ravdess/05"}
+
+
+def test_a_missing_demos_says_how_to_request_it(tmp_path):
+    workspace = bare_workspace(tmp_path, corpora={"demos": {"raw": "demos", "kind": "demos"}})
+    with pytest.raises(UserError, match=r"Request it .* `affetto add demos wav_DEMoS\.zip`"):
+        prepare.run(workspace, "demos")
+    assert not workspace.clips("demos").exists()
