@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import soundfile
 from dvc.repo import Repo
 from made_corpora import bare_workspace, read, write_sounds
 from typer.testing import CliRunner
@@ -60,6 +61,11 @@ def test_a_table_is_copied_in_versioned_and_read_the_same_without_its_source(
 
 def test_a_corpus_without_speakers_is_taken_with_a_warning(workspace, table):
     assert "no score for unseen speakers" in add_corpus(workspace, "own", table.parent)
+
+
+def test_a_silent_clip_is_named(workspace, table):
+    soundfile.write(table.parent / "audio/b.wav", [0.0] * 8000, 8000)
+    assert "silence or a steady tone: audio/b.wav." in add_corpus(workspace, "own", table)
 
 
 def test_a_slice_of_ravdess_replaces_its_download_and_says_what_it_lacks(workspace, tmp_path):

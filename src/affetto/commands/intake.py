@@ -13,6 +13,7 @@ from affetto.corpora import KINDS
 from affetto.corpora.base import Corpus
 from affetto.corpora.build import Reading, read_corpus
 from affetto.corpora.detect import detect
+from affetto.corpora.faults import some
 from affetto.corpora.labels import EMOTIONS
 from affetto.corpora.sources import files_in, opened
 from affetto.corpora.summary import report
@@ -65,6 +66,8 @@ def _cautions(reading: Reading) -> list[str]:
             "It names fewer than two speakers, so no score for unseen speakers can be given, and "
             f"its scores will be marked. Name the speakers with {how}."
         )
+    if mute := list(manifest.loc[~manifest["audio"].isin(reading.prints), "clip"]):
+        notes.append(f"These are kept, but hold only silence or a steady tone: {some(mute, 5)}.")
     if manifest["emotion"].nunique() < 2:
         notes.append(
             "It has one emotion only, so it can be tested on or pooled, but not trained on."

@@ -1,5 +1,6 @@
 """One spelling for each emotion and gender."""
 
+import unicodedata
 from collections.abc import Iterable
 
 EMOTIONS = {
@@ -25,11 +26,15 @@ _EMOTIONS, _GENDERS = _by_spelling(EMOTIONS), _by_spelling(GENDERS)
 
 def emotion_name(label: str) -> str:
     """A label that is no usual spelling stays as it was written."""
-    return _EMOTIONS.get(label.casefold(), label)
+    return _EMOTIONS.get(_plain(label), label)
 
 
 def gender_name(label: str) -> str:
-    return _GENDERS.get(label.casefold(), label.casefold())
+    return _GENDERS.get(_plain(label), _plain(label))
+
+
+def _plain(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def in_order(labels: Iterable[str]) -> list[str]:

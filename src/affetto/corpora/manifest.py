@@ -1,7 +1,7 @@
 """The one table that every corpus becomes: a row per clip."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from affetto.files import check_format, read_json, write_json
 
 FORMAT = 1
 
-Manifest = pd.DataFrame
+Manifest: TypeAlias = pd.DataFrame
 
 COLUMNS = {
     "clip": str,  # its path within the corpus; unique

@@ -72,9 +72,11 @@ def _read_row(sheet: Sheet, row: int, locator: Locator) -> tuple[Entry | None, d
     cells = cells + [""] * width
     values = {f: cells[c] for f, c in sheet.columns.items() if cells[c] not in NO_VALUE}
     causes = {f: f"it has no {f}." for f in REQUIRED if f in sheet.columns and f not in values}
-    times = {field: _seconds(values[field]) for field in ("start", "end") if field in values}
+    written = {f: cells[c] for f, c in sheet.columns.items() if f in ("start", "end") and cells[c]}
+    # Beside a real time, NaN is a time that was lost, not the edge of the file.
+    times = {f: _seconds(text) for f, text in written.items() if written.keys() & values.keys()}
     for field in (field for field, time in times.items() if time is None):
-        causes[field] = f'its {field}, "{values[field]}", is not a time such as 75.5 or 1:15.5.'
+        causes[field] = f'its {field}, "{written[field]}", is not a time such as 75.5 or 1:15.5.'
     start, end = times.get("start"), times.get("end")
     if end is not None and end <= (start or 0):
         causes["order"] = f"it ends at {end:g} s, which is not after its start."

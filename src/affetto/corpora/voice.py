@@ -119,4 +119,5 @@ def _filtered(source: np.ndarray, responses: np.ndarray) -> np.ndarray:
     windows = np.lib.stride_tricks.sliding_window_view(source, 2 * HOP)[::HOP]
     spectra = np.fft.rfft(windows * np.hanning(2 * HOP + 1)[:-1], 4 * HOP)
     pieces = np.fft.irfft(spectra * responses).reshape(len(windows), 4, HOP)
-    return sum(np.pad(pieces[:, part], ((part, 3 - part), (0, 0))) for part in range(4)).ravel()
+    shifted = [np.pad(pieces[:, part], ((part, 3 - part), (0, 0))) for part in range(4)]
+    return np.sum(shifted, axis=0).ravel()
