@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from affetto.commands import add, predict, serve, stage, sync, ui
+from affetto.commands import (
+    add,
+    init,
+    papers,
+    predict,
+    promote,
+    retrain,
+    run,
+    serve,
+    stage,
+    sync,
+    ui,
+)
 from affetto.errors import UserError
 
 app = typer.Typer(
@@ -21,9 +33,18 @@ def affetto() -> None:
     """Speech emotion recognition as a reproducible pipeline."""
 
 
+app.command()(init.init)
+app.command()(run.run)
+app.command()(run.demo)
 app.command()(add.add)
+app.command()(papers.papers)
+app.command()(papers.arff)
 app.command()(predict.predict)
 app.command()(serve.serve)
+app.command()(promote.promote)
+app.command()(promote.rollback)
+app.command()(promote.lineage)
+app.command()(retrain.retrain)
 app.command()(sync.sync)
 app.command()(ui.ui)
 app.command(hidden=True)(stage.stage)

@@ -12,19 +12,28 @@ from typing import Any
 
 from affetto.errors import UserError
 
+DRAFT = ".draft-"
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A free path beside `path`, at which nothing is left afterwards."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield draft
+    finally:
+        remove(draft)
+
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Give a draft path for a file or folder, which becomes `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
+    with drafted(path) as draft:
         yield draft
         if draft.is_dir():
             remove(path)
         draft.replace(path)
-    finally:
-        remove(draft)
 
 
 def remove(path: Path) -> None:
@@ -53,6 +62,14 @@ def file_hash(path: Path) -> str:
 def digest(*values: Any) -> str:
     """A short, stable name for values that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def source_hash(*parts: str) -> str:
+    """A hash of some files and folders of this package, so that no cache outlives its code."""
+    package = Path(__file__).parent
+    paths = [path for part in parts for path in (package / part, *(package / part).rglob("*"))]
+    sources = sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
+    return digest([file_hash(path) for path in sources])
 
 
 def write_json(path: Path, value: Any) -> None:

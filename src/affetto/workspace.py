@@ -33,6 +33,10 @@ class Workspace:
         return self.main.root / ".affetto"
 
     @property
+    def cache(self) -> Path:
+        return self.state / "cache"
+
+    @property
     def params(self) -> Path:
         return self.root / "params.yaml"
 

@@ -57,6 +57,7 @@ def calibration_error(rows: pd.DataFrame) -> float:
 
 def summarise(rows: pd.DataFrame) -> dict[str, Any]:
     low, high = np.quantile(resampled_uar(rows), [0.025, 0.975])
+    shares = {"coverage": "covered", "set_size": "set_size", "unfamiliar": "unfamiliar"}
     return {
         "uar": uar(rows),
         "uar_low": float(low),
@@ -64,6 +65,7 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
         "accuracy": float((rows["label"] == rows["predicted"]).mean()),
         "macro_f1": macro_f1(rows),
         "calibration_error": calibration_error(rows),
+        **{name: float(rows[column].mean()) for name, column in shares.items() if column in rows},
         "recall": recalls(rows).to_dict(),
         "uar_by_gender": uar_by(rows, "gender"),
     }

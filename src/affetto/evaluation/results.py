@@ -8,7 +8,7 @@ import pandas as pd
 
 from affetto.config import Settings
 from affetto.corpora.manifest import Origin
-from affetto.files import read_json
+from affetto.files import read_json, whole, write_json
 from affetto.workspace import Workspace
 
 TEXT_COLUMNS = ["clip", "speaker", "label", "predicted", "gender", "audio"]
@@ -83,3 +83,11 @@ def read_result(workspace: Workspace, experiment: str) -> Result:
         pd.read_csv(workspace.curves(experiment)),
         read_json(workspace.fits(experiment) / "details.json"),
     )
+
+
+def write_reports(workspace: Workspace, result: Result) -> None:
+    write_json(workspace.metrics(result.name), result.metrics)
+    tables = {workspace.predictions: result.predictions, workspace.curves: result.curves}
+    for place, table in tables.items():
+        with whole(place(result.name)) as draft:
+            table.to_csv(draft, index=False)

@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from affetto.audio import Sound
-from affetto.config import Settings
+from affetto.config import Settings, parse_kind
+from affetto.features import KINDS
+from affetto.files import source_hash
 
 Extractor = Callable[[Sequence[Sound]], list[np.ndarray]]
 
@@ -23,8 +25,20 @@ class Features(Settings):
     def extract(self, sounds: Sequence[Sound]) -> list[np.ndarray]:
         """An array for each sound, whatever its rate, and whatever else is in the batch."""
 
+    def identity(self) -> Any:
+        """All that decides the arrays, beside the sound: the settings and this kind's code."""
+        others = tuple(kind for kind in KINDS if kind != self.kind)
+        files = (path.name for path in Path(__file__).parent.glob("[!_]*.py"))
+        own = (f"features/{name}" for name in files if not name.startswith(others))
+        return self.model_dump(mode="json"), source_hash("audio.py", *own)
+
     def export(self, bundle: Path, cache: Path) -> None:
         """Put into a bundle whatever `extractor` needs in order to work offline."""
 
     def extractor(self, bundle: Path) -> Extractor:
         return self.extract
+
+
+def parse_features(entry: dict[str, Any], where: str) -> Features:
+    """An entry of `features`, less the `clips` that it is computed on."""
+    return parse_kind(KINDS, {key: entry[key] for key in entry.keys() - {"clips"}}, where)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from affetto.config import Settings
+from affetto.errors import UserError
 
 Weights = dict[str, np.ndarray]
 
@@ -63,3 +64,18 @@ class Model(Settings):
     @abstractmethod
     def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """Clips by classes, on the scale of logits."""
+
+    def novelty(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """How far each clip lies from the training clips; NaN where the model cannot tell."""
+        return np.full(len(inputs), np.nan)
+
+    def adapted(
+        self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray
+    ) -> Weights:
+        """Weights for one speaker, from unlabelled clips of theirs and their probabilities."""
+        raise UserError(f"A model of the kind `{self.kind}` cannot adapt to a speaker.")
+
+
+def table(inputs: Sequence[np.ndarray]) -> np.ndarray:
+    """A row for each clip: its one frame, or the mean of its frames."""
+    return np.array([frames.mean(axis=0, dtype=np.float32) for frames in inputs])

@@ -1,28 +1,18 @@
-"""What all networks share: their training settings, and how they read a batch of clips."""
+"""What the networks over frames share: standardised input, and padded batches with a mask."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from affetto.models.base import Fit, Job, Model, Weights
+from affetto.models.base import Fit, Job, Weights
+from affetto.models.trained import Trained
 
 
-class Network(Model):
-    epochs: PositiveInt = 30
-    batch_size: PositiveInt = 32
-    optimiser: Literal["adam", "sgd"] = "adam"
-    learning_rate: PositiveFloat = 1e-3
-    betas: tuple[float, float] = (0.9, 0.999)
-    weight_decay: float = Field(0, ge=0)
-    schedule: Literal["constant", "one-cycle"] = "constant"
-    balanced: bool = False  # every class weighs the same in the loss
+class Network(Trained):
     standardise: bool = True  # each input column, by the training clips
-    mixed_precision: bool = False  # train in bfloat16 where the processor has it
     reduced: bool = False  # a cut-down stand-in for a published network, marked as such
 
     @abstractmethod
@@ -40,7 +30,7 @@ class Network(Model):
         module = Standardised(self.build(width, job.train.classes), width, job.train.classes)
         if self.standardise:
             module.adapt(job.train.inputs)
-        curve = train(module, self, job)
+        curve = train(module, self, job, padded)
         return Fit({name: value.numpy() for name, value in module.state_dict().items()}, curve)
 
     def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
@@ -81,3 +71,7 @@ def pad(inputs: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
     frames = np.zeros((*mask.shape, inputs[0].shape[1]), np.float32)
     frames[mask] = np.concatenate(inputs)
     return torch.from_numpy(frames), torch.from_numpy(mask)
+
+
+def padded(inputs: Sequence[np.ndarray], rows: list[int]) -> tuple[Tensor, Tensor]:
+    return pad([inputs[row] for row in rows])

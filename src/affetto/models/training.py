@@ -4,7 +4,8 @@ import logging
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +18,22 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 from affetto.hardware import best_device, fast_precision
 from affetto.models.base import Examples, Job
-from affetto.models.network import Network, pad
+from affetto.models.trained import Trained
 
 logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
 logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
 
-Batch = tuple[Tensor, Tensor, Tensor]
+Batch = tuple[Tensor, ...]  # what the module takes, and then the labels
+Gather = Callable[[Any, list[int]], tuple[Tensor, ...]]  # from the inputs, those of some rows
 Curve = list[dict[str, float]]
 
 
 class Classifier(lightning.LightningModule):
     class_weights: Tensor
 
-    def __init__(self, module: nn.Module, settings: Network, job: Job) -> None:
+    def __init__(self, module: nn.Module, settings: Trained, job: Job, gather: Gather) -> None:
         super().__init__()
-        self.module, self.settings, self.job = module, settings, job
+        self.module, self.settings, self.job, self.gather = module, settings, job, gather
         counts = np.bincount(job.train.labels, minlength=job.train.classes).clip(min=1)
         weights = 1 / counts if settings.balanced else np.ones_like(counts)
         self.register_buffer("class_weights", torch.tensor(weights).float())
@@ -54,23 +56,28 @@ class Classifier(lightning.LightningModule):
 
     def _loader(self, examples: Examples, order: Any) -> DataLoader:
         rows: Any = range(len(examples.labels))
-        return DataLoader(
-            rows, self.settings.batch_size, sampler=order, collate_fn=Batcher(examples)
-        )
+        collate = partial(_collate, self.gather, examples)
+        return DataLoader(rows, self.settings.batch_size, sampler=order, collate_fn=collate)
 
     def on_train_epoch_start(self) -> None:
         seeds = np.random.SeedSequence([self.job.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
 
     def training_step(self, batch: Batch) -> Tensor:
-        return self._loss("train", *batch)
+        return self._loss("train", batch)
 
     def validation_step(self, batch: Batch) -> None:
-        self._loss("validation", *batch)
+        self._loss("validation", batch)
 
-    def _loss(self, part: str, frames: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
-        logits = self.module(frames, mask).float()
-        loss = nn.functional.cross_entropy(logits, labels, self.class_weights)
+    def _loss(self, part: str, batch: Batch) -> Tensor:
+        *inputs, labels = batch
+        logits = self.module(*inputs).float()
+        if self.settings.loss == "squared":
+            targets = nn.functional.one_hot(labels, logits.shape[1]) - 1 / logits.shape[1]
+            weights = self.class_weights[labels]
+            loss = weights @ (logits - targets).square().sum(dim=1) / weights.sum()
+        else:
+            loss = nn.functional.cross_entropy(logits, labels, self.class_weights)
         right = (logits.argmax(dim=1) == labels).float().mean()
         self.sums[part] += len(labels) * torch.stack([loss.detach(), right, right.new_ones(())])
         return loss
@@ -103,13 +110,8 @@ class Classifier(lightning.LightningModule):
         self.curve = checkpoint["curve"]
 
 
-class Batcher:
-    def __init__(self, examples: Examples) -> None:
-        self.examples = examples
-
-    def __call__(self, rows: Sequence[int]) -> Batch:
-        frames, mask = pad([self.examples.inputs[row] for row in rows])
-        return frames, mask, torch.tensor(self.examples.labels[list(rows)])
+def _collate(gather: Gather, examples: Examples, rows: list[int]) -> Batch:
+    return *gather(examples.inputs, rows), torch.tensor(examples.labels[rows])
 
 
 class Resumable(Checkpoint):
@@ -127,9 +129,9 @@ class Resumable(Checkpoint):
             self.saved = time.monotonic()
 
 
-def train(module: nn.Module, settings: Network, job: Job) -> Curve:
+def train(module: nn.Module, settings: Trained, job: Job, gather: Gather) -> Curve:
     """Fit the module in place. The last epoch is kept: none is chosen by its validation score."""
-    classifier = Classifier(module, settings, job)
+    classifier = Classifier(module, settings, job, gather)
     device = torch.device("cpu") if job.compute.accelerator == "cpu" else best_device()
     mixed = settings.mixed_precision and fast_precision(device) == torch.bfloat16
     resume = job.checkpoint if job.checkpoint and job.checkpoint.exists() else None

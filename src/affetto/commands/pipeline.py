@@ -1,0 +1,66 @@
+"""Running DVC on a workspace, one run at a time."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+from filelock import FileLock, Timeout
+
+from affetto.files import DRAFT, remove
+from affetto.shards import SUFFIX, adopt, intact
+from affetto.stages.check import check_params
+from affetto.stages.code import stamp_code
+from affetto.stages.params import read_params
+from affetto.workspace import Workspace
+
+
+@contextmanager
+def locked(workspace: Workspace) -> Iterator[None]:
+    """A thread that holds the lock may take it again."""
+    workspace.state.mkdir(exist_ok=True)
+    lock = FileLock(workspace.state / "lock", is_singleton=True)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print("Another run is using this workspace. Waiting for it to end.", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def reproduce(workspace: Workspace) -> None:
+    with locked(workspace):
+        check_params(read_params(workspace))
+        stamp_code(workspace)
+        mend(workspace)
+        dvc(workspace, "repro")
+
+
+def dvc(workspace: Workspace, *arguments: str) -> None:
+    """DVC, or the stage that it ran, has said what went wrong, so a failure just ends the command."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    command = [sys.executable, "-m", "dvc", *arguments]
+    if subprocess.call(command, cwd=workspace.root, env=os.environ | {"PATH": path}):
+        raise typer.Exit(1)
+
+
+def mend(workspace: Workspace) -> None:
+    """Clear away what a killed run left, and shards that no longer hold what was computed."""
+    for place in ("data/*/", "models/", "reports/", "reports/*/"):
+        for draft in workspace.root.glob(f"{place}{DRAFT}*"):
+            remove(draft)
+    outputs = [
+        p for top in ("clips", "features") for p in workspace.data.glob(f"{top}/*/*{SUFFIX}")
+    ]
+    for shard in [path for path in outputs if not intact(path)]:
+        # DVC trusts its own copy, which is the same file under another name.
+        md5 = shard.stem.rpartition("-")[2]
+        remove(workspace.root / ".dvc" / "cache" / "files" / "md5" / md5[:2] / md5[2:])
+        remove(shard)
+    adopt(workspace.cache, filter(Path.exists, outputs))

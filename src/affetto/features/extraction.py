@@ -1,0 +1,50 @@
+"""Features for a set of clips. Only those that the clip cache lacks are computed."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from affetto.audio import Sound
+from affetto.augment.sounds import Carried, carried, opened
+from affetto.corpora.manifest import Manifest
+from affetto.features.base import Features
+from affetto.files import digest, source_hash
+from affetto.parallel import progress, spread
+from affetto.shards import Shards, cached
+from affetto.workspace import Workspace
+
+BATCH_CLIPS = 32
+
+Condition = Callable[[Sound], Sound]
+
+
+def featurise(
+    workspace: Workspace,
+    folder: Path,
+    rows: Manifest,
+    features: Features,
+    condition: Condition | None = None,
+) -> Shards:
+    """Arrays under the hashes of the rows' audio. `folder` holds the rows' manifest."""
+    by_audio = rows.drop_duplicates("audio").set_index("audio", drop=False)
+
+    def compute(keys: list[str]) -> Iterator[np.ndarray]:
+        sounds = carried(by_audio.loc[keys], folder, workspace.data / "raw")
+        batches = iter(lambda: list(islice(sounds, BATCH_CLIPS)), [])
+        work = partial(_extract, features, condition)
+        arrays = chain.from_iterable(spread(work, batches, threaded=features.threaded))
+        return iter(progress(arrays, f"Features ({features.kind})", len(keys)))
+
+    heard = condition and (condition.__name__, source_hash("augment/conditions.py"))
+    recipe = digest(features.identity(), heard)
+    return cached(workspace.cache, recipe, list(by_audio.index), compute)
+
+
+def _extract(
+    features: Features, condition: Condition | None, batch: list[Carried]
+) -> list[np.ndarray]:
+    sounds = map(opened, batch)
+    return features.extract(list(map(condition, sounds) if condition else sounds))

@@ -1,0 +1,31 @@
+"""Finding a pretrained encoder's files: in a folder, or on the Hugging Face Hub."""
+
+from pathlib import Path
+
+from affetto.errors import UserError
+
+WEIGHTS = "model.safetensors"
+
+
+def encoder_file(encoder: str, name: str) -> Path:
+    if Path(encoder).is_dir():
+        return Path(encoder) / name
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils import logging
+
+    # A copy on disk is never refreshed, so features do not change under a finished experiment.
+    if isinstance(path := try_to_load_from_cache(encoder, name), str):
+        return Path(path)
+    logging.set_verbosity_error()
+    try:
+        return Path(hf_hub_download(encoder, name))
+    except Exception as error:  # each layer of the client has its own kinds
+        raise unavailable(encoder, error) from None
+
+
+def unavailable(encoder: str, error: Exception) -> UserError:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return UserError(
+        f'The encoder "{encoder}" could not be downloaded ({cause}). Check its name and your '
+        "connection to huggingface.co, or set `encoder` in params.yaml to a folder that holds it."
+    )

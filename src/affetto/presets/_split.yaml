@@ -1,0 +1,2 @@
+splits:
+  "{{ corpus }}": {clips: "{{ corpus }}", protocol: speakers, folds: {{ folds }}}

@@ -1,0 +1,105 @@
+"""Arrays for clips, computed once and stored once.
+
+A shard holds the arrays of some clips under the hashes of their audio. It is named
+`<recipe>-<MD5 of its bytes>.safetensors` and never changes, so the clip cache, a stage's output
+and DVC's cache can all be links to one file.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from affetto.errors import UserError
+from affetto.files import check_format, drafted, file_hash, link
+
+FORMAT = 1
+SHARD_CLIPS = 256
+SUFFIX = ".safetensors"
+
+
+class Shards:
+    """The arrays in some shards, each read from a memory map when it is asked for."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.places: dict[str, Path] = {}
+        self._files: dict[Path, Any] = {}
+        for path in sorted(paths):
+            self.add(path)
+
+    @classmethod
+    def of(cls, output: Path) -> "Shards":
+        paths = list(output.glob(f"*{SUFFIX}"))
+        for path in paths:
+            if not intact(path):
+                raise UserError(f"{path} is damaged. `affetto run` will compute it again.")
+        return cls(paths)
+
+    def add(self, path: Path) -> None:
+        file = self._files[path] = safe_open(path, "numpy")
+        check_format("feature cache", path, int(file.metadata()["format"]), FORMAT)
+        self.places |= dict.fromkeys(file.keys(), path)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return self._files[self.places[key]].get_tensor(key)
+
+
+def intact(path: Path) -> bool:
+    return file_hash(path) == path.stem.rpartition("-")[2]
+
+
+def cached(
+    cache: Path,
+    recipe: str,
+    keys: Sequence[str],
+    compute: Callable[[list[str]], Iterator[np.ndarray]],
+) -> Shards:
+    """Shards that hold every key. `compute` is asked only for those that the cache lacks."""
+    shards = Shards(found(cache, recipe))
+    missing = [key for key in dict.fromkeys(keys) if key not in shards.places]
+    arrays = zip(missing, compute(missing), strict=True) if missing else iter(())
+    while batch := dict(islice(arrays, SHARD_CLIPS)):
+        shards.add(keep(cache, recipe, SUFFIX, partial(write_arrays, batch)))
+    return shards
+
+
+def publish(shards: Shards, keys: Iterable[str], output: Path) -> None:
+    for path in {shards.places[key] for key in keys}:
+        link(path, output / path.name)
+
+
+def adopt(cache: Path, outputs: Iterable[Path]) -> None:
+    """Let the cache know of shards that were pulled, so that their clips are not done again."""
+    cache.mkdir(parents=True, exist_ok=True)
+    for path in outputs:
+        if not (cache / path.name).exists():
+            link(path, cache / path.name)
+
+
+def found(cache: Path, recipe: str, suffix: str = SUFFIX) -> list[Path]:
+    """The recipe's files. A damaged one is dropped, so that its work is done again."""
+    for path in cache.glob(f"{recipe}-*{suffix}"):
+        if not intact(path):
+            path.unlink()
+    return sorted(cache.glob(f"{recipe}-*{suffix}"))
+
+
+def keep(cache: Path, recipe: str, suffix: str, write: Callable[[Path], object]) -> Path:
+    cache.mkdir(parents=True, exist_ok=True)
+    with drafted(cache / recipe) as draft:
+        write(draft)
+        return draft.replace(cache / f"{recipe}-{file_hash(draft)}{suffix}")
+
+
+def once(cache: Path, recipe: str, suffix: str, write: Callable[[Path], object]) -> Path:
+    return next(iter(found(cache, recipe, suffix)), None) or keep(cache, recipe, suffix, write)
+
+
+def write_arrays(arrays: dict[str, np.ndarray], path: Path) -> None:
+    contiguous = {key: np.require(array, requirements="C") for key, array in arrays.items()}
+    path.write_bytes(save(contiguous, {"format": str(FORMAT)}))

@@ -1,0 +1,55 @@
+"""Finding the faults of params.yaml before any stage has run, or removed its old outputs."""
+
+from affetto import corpora, models
+from affetto.augment.copies import Augmentation
+from affetto.config import parse, parse_kind, suggest
+from affetto.errors import UserError
+from affetto.evaluation.loop import Experiment
+from affetto.evaluation.outside import Evaluation
+from affetto.evaluation.splits import SplitSettings
+from affetto.features.base import parse_features
+from affetto.models.base import Compute
+from affetto.stages.params import Params
+
+RESERVED = {"champion", "previous"}  # folders of `models/`
+
+
+def check_params(params: Params) -> None:
+    parse(Compute, params.compute, "params.yaml, compute")
+    for name in params.corpora:
+        parse_kind(corpora.KINDS, *params.entry("corpora", name))
+    for name in params.features:
+        parse_features(*params.entry("features", name))
+    for section, settings in [
+        ("splits", SplitSettings),
+        ("augmentations", Augmentation),
+        ("experiments", Experiment),
+        ("evaluations", Evaluation),
+    ]:
+        for name in getattr(params, section):
+            parse(settings, *params.entry(section, name))
+    for name in params.experiments:
+        entry, where = params.entry("experiments", name)
+        parse_kind(models.KINDS, entry["model"], f"{where}.model")
+        if name in RESERVED:
+            raise UserError(f'{where}: "{name}" is kept for the gate. Choose another name.')
+    _check_names(params)
+
+
+def _check_names(params: Params) -> None:
+    clips = params.corpora | params.pools | params.augmentations
+    for section, key, known in [
+        ("splits", "clips", clips),
+        ("augmentations", "clips", clips),
+        ("features", "clips", clips),
+        ("experiments", "features", params.features),
+        ("experiments", "split", params.splits),
+        ("evaluations", "clips", clips),
+        ("evaluations", "experiment", params.experiments),
+    ]:
+        for name, entry in getattr(params, section).items():
+            if (named := str(entry.get(key))) not in known:
+                raise UserError(
+                    f"params.yaml, {section}.{name}.{key}: it must be one of "
+                    f"{', '.join(known) or 'none yet'}.{suggest(named, known)}"
+                )

@@ -1,0 +1,24 @@
+"""The arrays of a set of clips, with their manifest and the settings that made them."""
+
+from affetto.augment.sounds import SETTINGS
+from affetto.corpora.manifest import read_manifest, read_origins, write_manifest
+from affetto.features.base import parse_features
+from affetto.features.extraction import featurise
+from affetto.files import read_json, whole, write_json
+from affetto.shards import publish
+from affetto.stages.params import read_params
+from affetto.workspace import Workspace
+
+
+def run(workspace: Workspace, key: str) -> None:
+    entry, where = read_params(workspace).entry("features", key)
+    features, folder = parse_features(entry, where), workspace.clips(entry["clips"])
+    manifest = read_manifest(folder)
+    shards = featurise(workspace, folder, manifest, features)
+    made_by = {"features": {"clips": entry["clips"], **features.model_dump(mode="json")}}
+    if (folder / SETTINGS).exists():
+        made_by["augmentation"] = read_json(folder / SETTINGS)
+    with whole(workspace.features(key)) as draft:
+        write_manifest(draft, manifest, read_origins(folder))
+        write_json(draft / "settings.json", made_by)
+        publish(shards, manifest["audio"], draft)
