@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from affetto.commands.entries import remove_entry, set_entry
 from affetto.config import parse_kind
 from affetto.corpora import KINDS
 from affetto.corpora.base import Corpus
@@ -92,14 +93,8 @@ def _install(workspace: Workspace, name: str, draft: Path, entry: dict[str, Any]
         undo.callback(remove, target)
         shutil.move(draft, target)
         with edit_params(workspace) as params:
-            if name in (params["downloads"] or {}):
-                del params["downloads"][name]
-            if not params["corpora"]:
-                params["corpora"] = {}
-            written = params["corpora"].setdefault(name, {})
-            for key in written.keys() - entry.keys():
-                del written[key]
-            written.update(entry)
+            remove_entry(params, "downloads", name)
+            set_entry(params, "corpora", name, entry)
         _dvc_add(workspace, target)
         undo.pop_all()
     return _set_aside(workspace, old, target)
