@@ -41,11 +41,9 @@ def restore(workspace: Workspace, pointer: Path) -> bool:
     return False
 
 
-def corpus_hashes(workspace: Workspace) -> dict[str, str]:
-    """DVC's hash of each corpus in `data/raw`, whether it was added or downloaded."""
-    yaml, lock = YAML(typ="safe"), workspace.root / "dvc.lock"
-    added = [yaml.load(path) for path in sorted(workspace.data.glob("raw/*.dvc"))]
-    stages = yaml.load(lock)["stages"] if lock.exists() else {}
-    downloaded = [stage for name, stage in stages.items() if name.startswith("download@")]
-    outs = (out for entry in downloaded + added for out in entry["outs"])
-    return {Path(out["path"]).name: out["md5"] for out in outs}
+def corpus_hashes(workspace: Workspace, corpora: list[str]) -> dict[str, str]:
+    """DVC's hash of these corpora's folders in `data/raw`, as the pipeline last read them."""
+    lock = workspace.root / "dvc.lock"
+    stages = YAML(typ="safe").load(lock)["stages"] if lock.exists() else {}
+    deps = (dep for name in corpora for dep in stages.get(f"prepare@{name}", {}).get("deps", []))
+    return {Path(dep["path"]).name: dep["md5"] for dep in deps if dep["path"].startswith("data/")}

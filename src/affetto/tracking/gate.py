@@ -1,5 +1,6 @@
 """Whether a candidate may replace the champion. It looks at out-of-fold predictions alone."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import Field
 from affetto.config import Settings
 from affetto.evaluation.metrics import recalls, resampled_uar, uar, uar_by
 from affetto.evaluation.results import Record, Result
-from affetto.reporting.words import percent, points
+from affetto.reporting.words import flatten, percent, points
 
 ROUNDING = 1e-9
 
@@ -44,7 +45,9 @@ class Verdict:
 
 
 def recipe(record: Record) -> dict[str, Any]:
-    return {name: value for name, value in record.parameters.items() if name != "split"}
+    """The settings that are not about which clips are used."""
+    settings = flatten(record.parameters).items()
+    return {key: value for key, value in settings if not re.match(r"split\.|.*\.clips$", key)}
 
 
 def trial_terms(record: Record) -> tuple[Any, ...]:

@@ -1,0 +1,65 @@
+"""`affetto promote`, `affetto rollback` and `affetto lineage`."""
+
+from typing import Annotated
+
+import typer
+
+from affetto.workspace import Workspace
+
+
+def promote(
+    experiment: str,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Give only the verdict.")] = False,
+) -> None:
+    """Offer an experiment to the gate, which makes it the champion only if it is better."""
+    from affetto.commands.pipeline import locked
+
+    workspace = Workspace.find()
+    with locked(workspace):
+        offer(workspace, experiment, dry_run=dry_run)
+
+
+def offer(workspace: Workspace, experiment: str, *, dry_run: bool = False) -> None:
+    from affetto.commands.offer import Offer
+    from affetto.tracking.promotion import announce
+
+    made = Offer.of(workspace, experiment)
+    version = None if dry_run else made.enact()
+    print(made.headline(enacted=not dry_run))
+    for reason in made.reasons:
+        print(f"  {reason}")
+    if version:
+        print(f"It is version {version} in MLflow's registry.")
+    if made.passed and not dry_run:
+        announce(workspace)
+
+
+def rollback() -> None:
+    """Go back to the champion before this one."""
+    from affetto.commands.pipeline import locked
+    from affetto.reporting.words import percent, titled
+    from affetto.tracking.champion import CHAMPION, read_champion
+    from affetto.tracking.promotion import roll_back
+
+    workspace = Workspace.find()
+    with locked(workspace):
+        left, back = roll_back(workspace), read_champion(workspace.bundle(CHAMPION))
+    print(
+        f"{titled(back.record)}, with UAR {percent(back.metrics['uar'])}, is the champion again, "
+        f"in place of {left.name}. To tell a team, commit models/ and push."
+    )
+
+
+def lineage(
+    version: Annotated[int | None, typer.Argument(help="By default, the champion.")] = None,
+) -> None:
+    """Show the commit, data and parameters that made a registered version."""
+    from affetto.commands.pipeline import locked
+    from affetto.tracking.lineage import champion_lineage, version_lineage
+
+    workspace = Workspace.find()
+    if version is not None:
+        print(version_lineage(workspace, version))
+        return
+    with locked(workspace):  # the champion may have to be checked out
+        print(champion_lineage(workspace))

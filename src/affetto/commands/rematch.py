@@ -1,0 +1,48 @@
+"""The champion's recipe, trained and scored on a candidate's clips and folds."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from affetto.errors import UserError
+from affetto.evaluation.results import Record, Result, read_result
+from affetto.files import link, write_json
+from affetto.stages.params import Params
+from affetto.workspace import Workspace
+
+NAME = "champion-recipe"
+
+
+def rematch(workspace: Workspace, params: Params, experiment: str, champion: Record) -> Result:
+    """It runs the usual stages in a folder of its own, as a queued trial does."""
+    print("Scoring the champion's recipe on the candidate's clips.", file=sys.stderr)
+    split = params.experiments[experiment]["split"]
+    clips = params.splits[split]["clips"]
+    recipe = dict(champion.parameters)
+    features, augmentation = recipe.pop("features"), recipe.pop("augmentation", None)
+    entries = {
+        "augmentations": {NAME: augmentation | {"clips": clips}} if augmentation else {},
+        "features": {NAME: features | {"clips": NAME if augmentation else clips}},
+        "experiments": {NAME: recipe | {"features": NAME, "split": split, "bundle": False}},
+    }
+    with TemporaryDirectory(dir=workspace.root / ".dvc" / "tmp") as folder:
+        trial = Workspace(Path(folder))
+        write_json(trial.params, params.model_dump() | entries)
+        (trial.root / "dvc.yaml").touch()
+        shutil.copytree(workspace.clips(clips), trial.clips(clips), copy_function=link)
+        shutil.copytree(workspace.split(split), trial.split(split), copy_function=link)
+        (trial.data / "raw").symlink_to(workspace.data / "raw")
+        for stage in ["augment"] * bool(augmentation) + ["features", "train"]:
+            if subprocess.call(
+                [Path(sys.executable).with_name("affetto"), "stage", stage, NAME],
+                cwd=trial.root,
+                env=os.environ | {"DVC_ROOT": str(workspace.root)},
+            ):
+                raise UserError(
+                    "The champion's recipe could not be trained again, for the reason above. "
+                    "To start again without a champion, delete models/champion.dvc."
+                )
+        return read_result(trial, NAME)
