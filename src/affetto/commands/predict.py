@@ -39,7 +39,7 @@ class Format(StrEnum):
 def predict(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input."),
+        typer.Argument(metavar="FILE", help="Files, folders, or - for standard input."),
     ],
     model: Model = None,
     format: Annotated[Format, typer.Option(help="How to print the answers.")] = Format.table,

@@ -12,7 +12,7 @@ from typer import style
 
 from affetto.inference.prediction import Answer, Prediction
 
-BAR_CELLS, WIDEST_NAME = 20, 48
+BAR_CELLS, TIMES_CELLS, WIDEST_NAME = 20, 20, 40
 UNFAMILIAR = "unlike the training data"
 
 
@@ -66,24 +66,28 @@ class Csv(Listing):
 class Table(Listing):
     def __init__(self, files: Sequence[str], classes: Sequence[str], timeline: bool) -> None:
         super().__init__(files, classes, timeline)
-        self.name_cells = min(max(cell_len(printable(file)) for file in files), WIDEST_NAME)
+        widths = [cell_len(printable(file)) for file in files] + [TIMES_CELLS * timeline]
+        self.name_cells = max(width for width in widths if width <= WIDEST_NAME)
         self.emotion_cells = max(cell_len(printable(name)) for name in classes)
 
     def answer(self, file: str, prediction: Prediction) -> list[str]:
-        lines = [f"{self._name(file)}  {self._verdict(prediction)}"]
+        lines = [self._row(file, self._verdict(prediction))]
         for segment in prediction.segments or []:
             times = f"  {_clock(segment.start)} to {_clock(segment.end)}"
-            lines.append(f"{times:<{self.name_cells}}  {self._verdict(segment)}")
+            lines.append(self._row(times, self._verdict(segment)))
         if len(self.files) == 1 and not self.timeline:
             ranked = sorted(prediction.probabilities.items(), key=lambda item: -item[1])
-            lines += [f"{'':{self.name_cells}}  {self._bar(*item)}" for item in ranked[1:]]
+            lines += [self._row("", self._bar(*item)) for item in ranked[1:]]
         return lines
 
     def failure(self, file: str, cause: str) -> list[str]:
-        return [f"{self._name(file)}  {style(f'error: {cause}', fg='red')}"]
+        return [self._row(file, style(f"error: {cause}", fg="red"))]
 
-    def _name(self, file: str) -> str:
-        return printable(file) + " " * (self.name_cells - cell_len(printable(file)))
+    def _row(self, name: str, rest: str) -> str:
+        """A name too wide for its column gets a line of its own."""
+        room = self.name_cells - cell_len(printable(name))
+        gap = " " * room if room >= 0 else "\n" + " " * self.name_cells
+        return f"{printable(name)}{gap}  {rest}"
 
     def _verdict(self, answer: Answer) -> str:
         if answer.emotion is None:

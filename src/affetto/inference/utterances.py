@@ -16,7 +16,7 @@ def _count(seconds: float) -> int:
     return round(seconds / FRAME_SECONDS)
 
 
-PAUSE, LONG_PAUSE = _count(0.5), _count(3)
+PAUSE, LONG_PAUSE = _count(0.5), _count(1.2)
 MARGIN, LONGEST = _count(0.2), _count(8)
 USUAL_LEAD = _count(2)  # a clip of a corpus has less than this before and after its speech
 FLOOR_DB = 4
@@ -35,12 +35,13 @@ class Utterance:
 def cut_clip(sound: Sound) -> tuple[Utterance | None, list[Utterance]]:
     """A short recording in one piece, as training hears a clip, and its utterances.
 
-    There is no single piece where it has no speech, or where long pauses would fill it.
+    There is no single piece where it has no speech, or where long pauses part its sentences.
     """
     speech, levels = listen(sound)
     spans = _spans(speech, levels)
     utterances = [_piece(sound, first, last) for first, last in spans]
-    if not spans or any(after[0] - before[1] > LONG_PAUSE for before, after in pairwise(spans)):
+    pauses = [after[0] - before[1] + 2 * MARGIN for before, after in pairwise(spans)]
+    if not spans or max(pauses, default=0) > LONG_PAUSE:
         return None, utterances
     first = _background(levels[: spans[0][0] + MARGIN])
     last = len(levels) - _background(levels[spans[-1][1] - MARGIN :][::-1])

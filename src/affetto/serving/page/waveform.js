@@ -15,7 +15,7 @@ export function drawWaveform(canvas, { waveform, seconds, segments }, colours) {
     pen.fill();
   };
 
-  pen.font = "600 12px system-ui, sans-serif";
+  pen.font = "600 12px Inter, system-ui, sans-serif";
   for (const { start, end, emotion } of segments) {
     const [left, span] = [start, end - start].map((time) => (time / seconds) * width);
     fill(`${colours[emotion]}1c`, left, 0, Math.max(span - 1, 1), height, 8);
