@@ -31,7 +31,8 @@ def remove_entry(params: CommentedMap, section: str, name: str) -> None:
 def _hand_on_heading(params: CommentedMap, section: str) -> None:
     """ruamel hangs the comment above a section on the last value of the section before it."""
     following = list(params)[list(params).index(section) + 1 :]
-    node, key = params, section
+    node = params
+    key: str | int = section
     while isinstance(node[key], dict | list) and node[key] and not node[key].fa.flow_style():
         node = node[key]
         key = list(node)[-1] if isinstance(node, dict) else len(node) - 1

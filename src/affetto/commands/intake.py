@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from affetto.commands.entries import remove_entry, set_entry
+from affetto.commands.pipeline import locked
 from affetto.config import parse_kind
 from affetto.corpora import KINDS
 from affetto.corpora.base import Corpus
@@ -34,8 +35,8 @@ def add_corpus(workspace: Workspace, name: str, path: Path, **settings: Any) -> 
         raise UserError(f'"{name}" cannot name a corpus. Use letters, digits, "-" and "_".')
     if name in params.pools or name in params.augmentations:
         raise UserError(f'"{name}" already names a pool or an augmentation. Choose another name.')
-    workspace.state.mkdir(exist_ok=True)
     with (
+        locked(workspace),
         opened(path.expanduser().absolute(), workspace.state) as source,
         tempfile.TemporaryDirectory(dir=workspace.state) as scratch,
     ):
