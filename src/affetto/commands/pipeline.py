@@ -43,7 +43,7 @@ def reproduce(workspace: Workspace) -> None:
 
 
 def dvc(workspace: Workspace, *arguments: str) -> None:
-    """DVC, or the stage that it ran, has said what went wrong, so a failure just ends the command."""
+    """DVC or its stage has said what went wrong, so a failure just ends the command."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "dvc", *arguments]
     if subprocess.call(command, cwd=workspace.root, env=os.environ | {"PATH": path}):

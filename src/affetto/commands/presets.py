@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ruamel.yaml import YAML
 
+from affetto.commands.entries import set_entry
 from affetto.config import suggest
 from affetto.errors import UserError
 from affetto.stages.params import Params, edit_params, read_params
@@ -65,12 +66,13 @@ def _merge(document: Any, preset: str) -> None:
     for part in filter(None, YAML().load_all(preset)):
         for section, entries in part.items():
             for name, entry in (entries or {}).items():
-                document[section].fa.set_block_style()
-                document[section].setdefault(name, entry)
+                if name not in (document[section] or {}):
+                    set_entry(document, section, name, entry)
 
 
 def _lacking(document: Any) -> list[str]:
     """The corpora that some entry names and none defines."""
+    document = {section: entries or {} for section, entries in document.items()}
     sections = ("splits", "augmentations", "features", "evaluations")
     named = [entry.get("clips") for section in sections for entry in document[section].values()]
     named += [name for pool in document["pools"].values() for name in pool.get("corpora", [])]

@@ -1,5 +1,6 @@
 """Scoring a trained experiment under other conditions, or on another corpus."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -47,10 +48,10 @@ class Trial:
     def adaptation(self, shards: Shards, count: int) -> dict[str, dict[str, Any]]:
         """Each speaker's model hears some of their clips unlabelled, and is tested on the others.
 
-        With clips of one emotion, some of that emotion are always left to be tested.
+        Clips of one emotion put that very emotion at risk, so its other clips are also scored alone.
         """
         random = np.random.default_rng(0)
-        tables: dict[str, list[pd.DataFrame]] = {"mixed": [], "one-emotion": []}
+        tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for (fold, _), rows in self.rows.groupby(["fold", "speaker"]):
             draws = {
                 "mixed": [rows] * DRAWS,
@@ -62,5 +63,9 @@ class Trial:
                     fitted = self.models[fold].adapted([shards[a] for a in heard["audio"]])
                     others = rows[~rows["recording"].isin(heard["recording"])]
                     if len(others):
-                        tables[kind].append(self._table(others, fitted, shards))
+                        tables[kind].append(table := self._table(others, fitted, shards))
+                        if kind == "one-emotion":
+                            tables["that-emotion"].append(
+                                table[table["label"].isin(heard["label"])]
+                            )
         return {k: summarise(pd.concat(t, ignore_index=True)) for k, t in tables.items() if t}

@@ -13,7 +13,6 @@ from affetto.audio import Sound
 from affetto.errors import UserError
 from affetto.features.base import Features
 from affetto.features.conditioning import condition
-from affetto.features.hub import WEIGHTS
 from affetto.files import file_hash
 
 RATE = 16_000
@@ -51,8 +50,8 @@ class Encoder(Features):
         return [mean[None].astype(np.float16) for mean in means]
 
     def identity(self) -> Any:
-        folder = Path(self.encoder)
-        return super().identity(), folder.is_dir() and file_hash(folder / WEIGHTS)
+        files = sorted(path for path in Path(self.encoder).glob("*") if path.is_file())
+        return super().identity(), [file_hash(path) for path in files]
 
 
 def check_depth(encoder: str, layers: tuple[int, int], depth: int) -> None:

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from affetto.models.base import Fit, Job, Weights, table
 from affetto.models.trained import Trained
 
+# Adapting to a speaker. These were set on inner folds.
+PRIOR_CLIPS = 2  # as if so many clips had shown no offset
+SKEW_GAIN = 3  # from a third of the way to a single emotion, the guesses are taken at their word
+EMOTION_SCORE = 0.7  # what an emotion adds to its own score, for each unit of its probability
+
 
 class Head(Trained):
-    epochs: PositiveInt = 12
+    epochs: PositiveInt = 10
     batch_size: PositiveInt = 128
-    learning_rate: PositiveFloat = 0.02
-    weight_decay: float = Field(0.5, ge=0)
+    learning_rate: PositiveFloat = 0.1
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
-    loss: Literal["cross-entropy", "squared"] = "squared"
     balanced: bool = True
+    ridge: NonNegativeFloat = 2.5
+    centre_speakers: bool = True  # take each training speaker's own offset out of their clips
 
     def fit(self, job: Job) -> Fit:
         from affetto.models.head_torch import fit_head
@@ -25,8 +30,28 @@ class Head(Trained):
         return fit_head(self, job)
 
     def scores(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        return standardised(weights, inputs) @ weights["weight"].T + weights["bias"]
+        return _standardised(weights, inputs) @ weights["weight"].T + weights["bias"]
+
+    def novelty(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """The share of a clip that lies outside the main directions of the training clips."""
+        rows = _standardised(weights, inputs)
+        inside = np.square(rows @ weights["directions"]).sum(axis=1)
+        return 1 - inside / (np.square(rows).sum(axis=1) + 1e-9)
+
+    def adapted(
+        self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray
+    ) -> Weights:
+        """A voice shifts all of its scores alike, so their mean is taken off.
+
+        Where the clips lean to some emotions, that much of the mean is theirs and not the voice's.
+        """
+        clips, classes = guesses.shape
+        lean = guesses.mean(axis=0) - 1 / classes
+        skew = lean @ lean / (1 - 1 / classes)
+        emotions = EMOTION_SCORE * min(1, SKEW_GAIN * skew) * lean
+        offset = self.scores(weights, inputs).mean(axis=0) - emotions
+        return weights | {"bias": weights["bias"] - offset * clips / (clips + PRIOR_CLIPS)}
 
 
-def standardised(weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
+def _standardised(weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
     return (table(inputs) - weights["mean"]) / weights["deviation"]

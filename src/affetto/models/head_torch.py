@@ -1,6 +1,6 @@
-"""Fitting a head."""
+"""Fitting a head: a ridge classifier, by gradient descent so that its cost is linear in clips."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,47 +8,88 @@ import torch
 from torch import Tensor, nn
 
 from affetto.models.base import Examples, Fit, Job
-from affetto.models.trained import Trained
+from affetto.models.head import Head
 from affetto.models.training import train
 
-CHUNK_ROWS = 64
+CHUNK_ROWS = 32  # the rows stay in half precision, and are widened this many at a time
+DIRECTIONS = 32
+DIRECTION_ROWS = 1000
 
 
-class Linear(nn.Module):
-    def __init__(self, width: int, classes: int) -> None:
+class Ridge(nn.Module):
+    def __init__(self, width: int, classes: int, penalty: float) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(classes, width))
         self.bias = nn.Parameter(torch.zeros(classes))
-        # With this, one learning rate suits encoders of any width.
-        self.scale = 10 / width
+        self.scale = 10 / width  # with this, one learning rate suits encoders of any width
+        self.penalty = penalty * width * self.scale**2
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.scale * (rows.float() @ self.weight.T) + self.bias
 
+    def loss(self, scores: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
+        classes, weights = len(class_weights), class_weights[labels]
+        errors = (scores - nn.functional.one_hot(labels, classes) + 1 / classes).square().sum(dim=1)
+        error = weights @ errors / weights.sum()
+        return error + self.penalty * self.weight.square().sum() if self.training else error
 
-def fit_head(settings: Trained, job: Job) -> Fit:
+
+def fit_head(settings: Head, job: Job) -> Fit:
+    torch.manual_seed(job.seed)
     rows = _stack(job.train.inputs)
-    chunks = rows.split(CHUNK_ROWS)
-    mean = sum(chunk.float().sum(dim=0) for chunk in chunks) / len(rows)
-    variance = sum((chunk - mean).square().sum(dim=0) for chunk in chunks) / len(rows)
-    deviation = variance.sqrt() + 1e-4
+    mean = _means(rows, np.zeros(len(rows), int), 1)[0]
+    squares = torch.zeros_like(mean)
+    for chunk in rows.split(CHUNK_ROWS):
+        squares += (chunk - mean).square_().sum(dim=0)
+    deviation = (squares / len(rows)).sqrt() + 1e-4
 
     def standardised(examples: Examples, rows: Tensor) -> Examples:
         for chunk in rows.split(CHUNK_ROWS):
-            chunk[:] = (chunk - mean) / deviation
-        return replace(examples, inputs=rows)
+            chunk[:] = (chunk - mean).div_(deviation).clamp_(-1e4, 1e4)
+        return replace(examples, inputs=rows)  # type: ignore[arg-type]
 
     watch = job.watch and standardised(job.watch, _stack(job.watch.inputs))
     job = replace(job, train=standardised(job.train, rows), watch=watch)
-    module = Linear(rows.shape[1], job.train.classes)
-    curve = train(module, settings, job, _gather)
+    sample = rows[torch.randperm(len(rows))[:DIRECTION_ROWS]].float()
+    rank = max(1, min(DIRECTIONS, len(sample) // 8, sample.shape[1] // 2))
+    directions = torch.svd_lowrank(sample, rank, niter=1)[2]
+    if settings.centre_speakers:
+        _centre_speakers(rows, job.train)
+    module = Ridge(rows.shape[1], job.train.classes, settings.ridge / len(rows))
+    curve = train(module, settings, job, _gather, module.loss)
     weights = {
         "mean": mean,
         "deviation": deviation,
+        "directions": directions,
         "weight": module.weight * module.scale,
         "bias": module.bias,
     }
     return Fit({name: value.detach().numpy() for name, value in weights.items()}, curve)
+
+
+def _centre_speakers(rows: Tensor, examples: Examples) -> None:
+    """A speaker's offset is what their emotions do not explain. Few emotions tell little of it."""
+    names, speakers = np.unique(examples.speakers, return_inverse=True)
+    counts = torch.zeros(len(names), examples.classes)
+    np.add.at(counts.numpy(), (speakers, examples.labels), 1)
+    expected = (
+        counts / counts.sum(1, keepdim=True) @ _means(rows, examples.labels, examples.classes)
+    )
+    trust = ((counts > 0).sum(1, keepdim=True) - 1) / (examples.classes - 1)
+    offsets = trust * (_means(rows, speakers, len(names)) - expected)
+    for chunk, own in _chunks(rows, speakers):
+        chunk -= offsets[own]
+
+
+def _means(rows: Tensor, groups: np.ndarray, count: int) -> Tensor:
+    sums = torch.zeros(count, rows.shape[1])
+    for chunk, own in _chunks(rows, groups):
+        sums.index_add_(0, own, chunk.float())
+    return sums / torch.tensor(np.bincount(groups, minlength=count)).clamp(min=1)[:, None]
+
+
+def _chunks(rows: Tensor, groups: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
+    return zip(rows.split(CHUNK_ROWS), torch.tensor(groups).split(CHUNK_ROWS), strict=True)
 
 
 def _stack(inputs: Sequence[np.ndarray]) -> Tensor:

@@ -16,5 +16,4 @@ class Trained(Model):
     weight_decay: float = Field(0, ge=0)
     schedule: Literal["constant", "one-cycle"] = "constant"
     balanced: bool = False  # every class weighs the same in the loss
-    loss: Literal["cross-entropy", "squared"] = "cross-entropy"
     mixed_precision: bool = False  # train in bfloat16 where the processor has it

@@ -25,15 +25,19 @@ logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
 
 Batch = tuple[Tensor, ...]  # what the module takes, and then the labels
 Gather = Callable[[Any, list[int]], tuple[Tensor, ...]]  # from the inputs, those of some rows
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # of logits, labels and the classes' weights
 Curve = list[dict[str, float]]
 
 
 class Classifier(lightning.LightningModule):
     class_weights: Tensor
 
-    def __init__(self, module: nn.Module, settings: Trained, job: Job, gather: Gather) -> None:
+    def __init__(
+        self, module: nn.Module, settings: Trained, job: Job, gather: Gather, loss: Loss
+    ) -> None:
         super().__init__()
         self.module, self.settings, self.job, self.gather = module, settings, job, gather
+        self.loss = loss
         counts = np.bincount(job.train.labels, minlength=job.train.classes).clip(min=1)
         weights = 1 / counts if settings.balanced else np.ones_like(counts)
         self.register_buffer("class_weights", torch.tensor(weights).float())
@@ -72,12 +76,7 @@ class Classifier(lightning.LightningModule):
     def _loss(self, part: str, batch: Batch) -> Tensor:
         *inputs, labels = batch
         logits = self.module(*inputs).float()
-        if self.settings.loss == "squared":
-            targets = nn.functional.one_hot(labels, logits.shape[1]) - 1 / logits.shape[1]
-            weights = self.class_weights[labels]
-            loss = weights @ (logits - targets).square().sum(dim=1) / weights.sum()
-        else:
-            loss = nn.functional.cross_entropy(logits, labels, self.class_weights)
+        loss = self.loss(logits, labels, self.class_weights)
         right = (logits.argmax(dim=1) == labels).float().mean()
         self.sums[part] += len(labels) * torch.stack([loss.detach(), right, right.new_ones(())])
         return loss
@@ -129,9 +128,15 @@ class Resumable(Checkpoint):
             self.saved = time.monotonic()
 
 
-def train(module: nn.Module, settings: Trained, job: Job, gather: Gather) -> Curve:
+def train(
+    module: nn.Module,
+    settings: Trained,
+    job: Job,
+    gather: Gather,
+    loss: Loss = nn.functional.cross_entropy,
+) -> Curve:
     """Fit the module in place. The last epoch is kept: none is chosen by its validation score."""
-    classifier = Classifier(module, settings, job, gather)
+    classifier = Classifier(module, settings, job, gather, loss)
     device = torch.device("cpu") if job.compute.accelerator == "cpu" else best_device()
     mixed = settings.mixed_precision and fast_precision(device) == torch.bfloat16
     resume = job.checkpoint if job.checkpoint and job.checkpoint.exists() else None

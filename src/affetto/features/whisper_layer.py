@@ -1,0 +1,86 @@
+"""One layer of Whisper's encoder, over clips that are packed end to end.
+
+Whisper was trained on audio padded to 30 s, and parks much of its attention on that padding.
+Without it, the middle layers drift and tell emotions less well. So a clip also attends to a thin
+sample of the keys and values of silence, which are computed once.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+HEAD_WIDTH = 64
+SILENCE_FRAMES = slice(200, None, 16)
+
+
+class Layer(nn.Module):
+    silent_keys: Tensor
+    silent_values: Tensor
+
+    def __init__(self, weights: dict[str, Tensor], dtype: torch.dtype) -> None:
+        super().__init__()
+        weights["self_attn.k_proj.bias"] = torch.zeros_like(weights["self_attn.q_proj.bias"])
+        self.project = linear(weights, *(f"self_attn.{part}_proj" for part in "qkv"))
+        self.mix = linear(weights, "self_attn.out_proj")
+        self.widen, self.narrow = linear(weights, "fc1"), linear(weights, "fc2")
+        self.norms = nn.ModuleList(
+            [norm(weights, "self_attn_layer_norm"), norm(weights, "final_layer_norm")]
+        )
+        for product in (self.project, self.mix, self.widen, self.narrow):
+            product.to(dtype)  # the residual stream and its norms stay in float32
+        nothing = torch.zeros(1, self.mix.in_features // HEAD_WIDTH, 0, HEAD_WIDTH, dtype=dtype)
+        self.register_buffer("silent_keys", nothing)
+        self.register_buffer("silent_values", nothing)
+
+    def heads(self, frames: Tensor) -> Tensor:
+        """Queries, keys and values, each (1, heads, time, width)."""
+        joint = self.project(self.norms[0](frames).to(self.project.weight.dtype))
+        return joint.view(1, -1, 3, self.silent_keys.shape[1], HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+
+    def learn_silence(self, frames: Tensor) -> Tensor:
+        """Remember the frames of 30 s of silence, and pass them on."""
+        _, keys, values = self.heads(frames)[:, :, :, SILENCE_FRAMES]
+        frames, _ = self(frames, [len(frames)])
+        self.silent_keys, self.silent_values = keys.contiguous(), values.contiguous()
+        return frames
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        # Each silent frame stands for those that were left out beside it.
+        silent = torch.full_like(self.silent_keys[:, :1, None, :, 0], math.log(SILENCE_FRAMES.step))
+        heard = functional.scaled_dot_product_attention(
+            queries,
+            torch.cat([keys, self.silent_keys], dim=2),
+            torch.cat([values, self.silent_values], dim=2),
+            torch.cat([torch.zeros_like(keys[:, :1, None, :, 0]), silent], dim=3),
+        )
+        return heard[0].transpose(0, 1).flatten(1)
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> tuple[Tensor, Tensor]:
+        """The layer's output, and the activity of its wide inner layer."""
+        heard = torch.cat([self.attend(*clip) for clip in apart(self.heads(frames), lengths, 3)])
+        frames = frames + self.mix(heard)
+        inner = functional.gelu(self.widen(self.norms[1](frames).to(heard.dtype)))
+        return frames + self.narrow(inner), inner
+
+
+def apart(packed: Tensor, lengths: list[int], dim: int) -> Sequence[Tensor]:
+    # A lone clip is not split, so that the exported graph takes any length.
+    return packed.split(lengths, dim) if len(lengths) > 1 else [packed]
+
+
+def linear(weights: dict[str, Tensor], *names: str) -> nn.Linear:
+    """One layer that does the work of those named. A convolution's taps are laid side by side."""
+    weight = torch.cat([weights[f"{name}.weight"].movedim(1, -1).flatten(1) for name in names])
+    layer = nn.Linear(weight.shape[1], len(weight), device="meta")
+    bias = torch.cat([weights[f"{name}.bias"] for name in names])
+    layer.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+    return layer
+
+
+def norm(weights: dict[str, Tensor], name: str) -> nn.LayerNorm:
+    layer = nn.LayerNorm(len(weights[f"{name}.bias"]))
+    layer.load_state_dict({part: weights[f"{name}.{part}"] for part in ("weight", "bias")})
+    return layer
