@@ -48,7 +48,7 @@ class Trial:
     def adaptation(self, shards: Shards, count: int) -> dict[str, dict[str, Any]]:
         """Each speaker's model hears some of their clips unlabelled, and is tested on the others.
 
-        Clips of one emotion put that very emotion at risk, so its other clips are also scored alone.
+        Clips of one emotion put that emotion at risk, so its other clips are also scored alone.
         """
         random = np.random.default_rng(0)
         tables: dict[str, list[pd.DataFrame]] = defaultdict(list)

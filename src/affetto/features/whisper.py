@@ -38,7 +38,12 @@ class Whisper(Encoder):
     def extractor(self, bundle: Path) -> Extractor:
         import onnxruntime
 
-        session = onnxruntime.InferenceSession(bundle / "encoder.onnx")
+        options = onnxruntime.SessionOptions()
+        # A thread that spins while it waits takes the core from another clip.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        session = onnxruntime.InferenceSession(
+            bundle / "encoder.onnx", options, ["CPUExecutionProvider"]
+        )
 
         def summarise(waves: list[np.ndarray]) -> list[np.ndarray]:
             return [session.run(None, {"power": spectrogram(wave)})[0][0] for wave in waves]
