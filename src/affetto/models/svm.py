@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from affetto.errors import UserError
-from affetto.models.base import Examples, Fit, Job, Model, Weights
+from affetto.models.base import Examples, Fit, Job, Model, Weights, table
 
 
 class Svm(Model):
@@ -92,13 +92,8 @@ class Svm(Model):
         return scores
 
 
-def table(inputs: Sequence[np.ndarray]) -> np.ndarray:
-    """A row for each clip: its one frame, or the mean of its frames."""
-    return np.array([frames.mean(axis=0, dtype=float) for frames in inputs])
-
-
 def encode(encoding: Weights, rows: np.ndarray) -> np.ndarray:
-    rows = rows[:, encoding["columns"]]
+    rows = rows[:, encoding["columns"]].astype(float)
     if "above" in encoding:
         return ((rows > encoding["above"]) & (rows <= encoding["up_to"])).astype(float)
     return rows

@@ -52,8 +52,8 @@ def comparison_picture(rows: Sequence[Row], title: str, path: Path) -> Markup:
                 if series in row.accuracies
             ]
             if points:
-                style = {"color": COLOURS[series], "marker": MARKERS[series], "label": series}
-                axes.plot(*zip(*points, strict=True), linestyle="", markersize=5, **style)
+                across, down = zip(*points, strict=True)
+                axes.plot(across, down, MARKERS[series], c=COLOURS[series], ms=5, label=series)
             for point in points:
                 axes.annotate(
                     percent(point[0] / 100),
