@@ -2,7 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
+from made_workspaces import train_on_a_slice
+
+from affetto.workspace import Workspace
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -15,3 +19,14 @@ def corpora():
     if not os.environ.get("AFFETTO_CORPORA"):
         pytest.skip("it needs real speech: set AFFETTO_CORPORA")
     return Path(os.environ["AFFETTO_CORPORA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def trained(corpora, tmp_path_factory):
+    """A workspace that has run the usual three on a slice of RAVDESS. Tests leave it as it is."""
+    shared = tmp_path_factory.getbasetemp()
+    root = (shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared) / "trained"
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            train_on_a_slice(corpora, root)
+    return Workspace(root)

@@ -7,6 +7,7 @@ import typer
 
 from affetto.commands import (
     add,
+    clean,
     init,
     papers,
     predict,
@@ -45,6 +46,7 @@ app.command()(promote.promote)
 app.command()(promote.rollback)
 app.command()(promote.lineage)
 app.command()(retrain.retrain)
+app.command()(clean.clean)
 app.command()(sync.sync)
 app.command()(ui.ui)
 app.command(hidden=True)(stage.stage)

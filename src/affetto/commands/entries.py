@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.error import CommentMark
 from ruamel.yaml.tokens import CommentToken
 
@@ -10,8 +10,8 @@ from ruamel.yaml.tokens import CommentToken
 def set_entry(params: CommentedMap, section: str, name: str, entry: dict[str, Any]) -> None:
     _hand_on_heading(params, section)
     if not params[section]:
-        params[section] = {}
-    written = params[section].setdefault(name, {})
+        params[section] = CommentedMap()
+    written = params[section].setdefault(name, entry)
     for key in written.keys() - entry.keys():
         del written[key]
     written.update({key: value for key, value in entry.items() if written.get(key) != value})
@@ -33,7 +33,7 @@ def _hand_on_heading(params: CommentedMap, section: str) -> None:
     following = list(params)[list(params).index(section) + 1 :]
     node = params
     key: str | int = section
-    while isinstance(node[key], dict | list) and node[key] and not node[key].fa.flow_style():
+    while isinstance(node[key], CommentedBase) and node[key] and not node[key].fa.flow_style():
         node = node[key]
         key = list(node)[-1] if isinstance(node, dict) else len(node) - 1
     comments, slot = node.ca.items.get(key, [None] * 4), 2 if isinstance(node, dict) else 0

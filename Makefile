@@ -1,0 +1,44 @@
+PYTHON ?= python3
+EXTRAS ?= dev
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/installed-$(EXTRAS)
+
+export PATH := $(BIN):$(PATH)
+export RAVDESS DEMOS
+
+.PHONY: run demo papers ui test test-team lint bench install
+
+run: install
+	"$(BIN)/affetto" run --or-demo --promote whisper
+
+demo: install
+	"$(BIN)/affetto" demo
+
+papers: install
+	"$(BIN)/affetto" papers $(if $(DEMOS),--demos "$$DEMOS") $(if $(FULL),--full)
+
+ui: install
+	"$(BIN)/affetto" ui
+
+test: install
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
+
+test-team:
+	$(MAKE) install EXTRAS=team,ray,dev
+	"$(BIN)/pytest" -m team
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+bench: install
+	"$(BIN)/python" benchmarks/all.py
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	touch $@

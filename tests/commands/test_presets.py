@@ -1,0 +1,45 @@
+import pytest
+
+from affetto.commands.init import SKELETON
+from affetto.commands.presets import PRESETS, write_presets
+from affetto.errors import UserError
+from affetto.stages.check import check_params
+from affetto.stages.params import edit_params, read_params
+from affetto.workspace import Workspace
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "params.yaml").write_text(SKELETON.read_text())
+    workspace = Workspace(tmp_path)
+    with edit_params(workspace) as params:
+        params["corpora"] = {name: {"raw": name, "kind": "table"} for name in ("nemo", "007")}
+    return workspace
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("corpus", ["ravdess", "007"])
+def test_every_preset_is_whole_and_valid(workspace, preset, corpus):
+    write_presets(workspace, [preset], corpus)
+    check_params(params := read_params(workspace))
+    assert params.experiments
+
+
+def test_on_another_corpus_an_experiment_takes_its_name(workspace):
+    write_presets(workspace, [], "nemo")
+    params = read_params(workspace)
+    assert list(params.experiments) == ["whisper-nemo", "compare-svm-nemo", "cnn-nemo"]
+    assert not params.downloads
+
+
+def test_what_the_user_changed_stays(workspace):
+    write_presets(workspace, ["cnn"], "ravdess")
+    with edit_params(workspace) as params:
+        params["experiments"]["cnn"]["seed"] = 7
+    write_presets(workspace, ["cnn", "whisper"], "ravdess")
+    assert read_params(workspace).experiments["cnn"]["seed"] == 7
+
+
+def test_a_mistyped_preset_gets_a_suggestion(workspace):
+    with pytest.raises(UserError, match='Did you mean "whisper"'):
+        write_presets(workspace, ["wisper"])
