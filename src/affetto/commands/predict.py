@@ -1,5 +1,8 @@
 """`affetto predict`."""
 
+# ruff: noqa: PTH110, PTH112
+# Path raises on a name that cannot be looked up, and one such name must not stop the others.
+
 import os
 import shutil
 import sys
@@ -49,7 +52,9 @@ def predict(
     export: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Write each timeline here: a plot, Audacity labels and a TextGrid."
+            metavar="DIR",
+            file_okay=False,
+            help="Write each timeline here: a plot, Audacity labels and a TextGrid.",
         ),
     ] = None,
     adapt: Annotated[
@@ -80,6 +85,8 @@ def predict(
     failed = False
 
     def hear(path: Path) -> "Prediction | BadSound":
+        if os.path.isdir(path):
+            return BadSound("this folder has no files with an audio extension.")
         try:
             return recognizer.predict(path, timeline=timeline)
         except BadSound as error:
@@ -110,7 +117,7 @@ def predict(
 
 def _expand(names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        if name == "-" or not os.path.isdir(name):  # noqa: PTH112, as Path takes "" for "."
+        if name == "-" or not os.path.isdir(name):
             yield name
             continue
         found = sorted(
@@ -120,14 +127,12 @@ def _expand(names: Sequence[str]) -> Iterator[str]:
             and not any(part.startswith(".") for part in path.relative_to(name).parts)
             and not path.is_dir()
         )
-        if not found:
-            raise UserError(f"{name}: this folder has no audio files. Looked for {SUFFIXES}.")
-        yield from map(str, found)
+        yield from map(str, found) if found else [name]
 
 
 def _seekable(name: str, stack: ExitStack) -> Path:
     """Decoders look back and forth, so what comes through a pipe goes to a passing file."""
-    if name != "-" and not Path(name).is_fifo():
+    if name != "-" and not (os.path.exists(name) and Path(name).is_fifo()):
         return Path(name)
     if name == "-" and sys.stdin.isatty():
         raise UserError("Nothing is piped in. Try `affetto predict - < speech.wav`.")

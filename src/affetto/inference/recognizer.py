@@ -1,8 +1,8 @@
 """The one recognizer behind the command line, Python and HTTP."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -10,50 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from affetto.audio import BadSound, Sound, stream_sound
+from affetto.audio import Sound
 from affetto.errors import UserError
 from affetto.inference.bundle import Bundle
-from affetto.inference.prediction import PEAK_SECONDS, Answer, Prediction, Segment
+from affetto.inference.prediction import Answer, Prediction, Segment
+from affetto.inference.recording import Recording, Source, pieces_of
 from affetto.inference.speech import RATE, detector
-from affetto.inference.utterances import WINDOW_SECONDS, Utterance, cut_clip, cut_stream
+from affetto.inference.utterances import Utterance
 
-SHORTEST_SECONDS = 0.25
 MOST_ADAPTING_UTTERANCES = 100
-
-Source = str | PathLike[str] | bytes | Sound | np.ndarray
-
-
-class Recording:
-    """A source as it passes by once, in blocks."""
-
-    def __init__(self, source: Source, rate: int | None, longest: float = inf) -> None:
-        self.seconds = 0.0
-        self.peaks: list[np.ndarray] = []
-        blocks = map(self._measure, _blocks(source, rate, longest))
-        first = []
-        for block in blocks:
-            first.append(block)
-            if self.seconds > WINDOW_SECONDS:
-                break
-        self.whole: Utterance | None = None
-        self.utterances: Iterable[Utterance]
-        if self.seconds > WINDOW_SECONDS:
-            self.utterances = cut_stream(chain(first, blocks))
-        elif self.seconds >= SHORTEST_SECONDS:
-            samples = np.concatenate([block.samples for block in first])
-            self.whole, self.utterances = cut_clip(Sound(samples, first[0].rate))
-        else:
-            cause = (
-                f"it is too short, at {1000 * self.seconds:.0f} ms. "
-                f"An answer needs {1000 * SHORTEST_SECONDS:.0f} ms or more."
-            )
-            raise BadSound(cause, source) if isinstance(source, str | PathLike) else BadSound(cause)
-
-    def _measure(self, block: Sound) -> Sound:
-        self.seconds += block.seconds
-        steps = np.arange(0, len(block.samples), round(PEAK_SECONDS * block.rate))
-        self.peaks.append(np.maximum.reduceat(np.abs(block.samples), steps))
-        return block
 
 
 @dataclass(frozen=True)
@@ -104,10 +69,9 @@ class Recognizer:
         self, sources: Iterable[Source], sample_rate: int | None = None, *, longest: float = inf
     ) -> "Recognizer":
         """A recognizer for one speaker, from unlabelled recordings of theirs."""
-        if isinstance(sources, Source):  # type: ignore[arg-type]
-            sources = [sources]  # type: ignore[list-item]
-        recordings = (Recording(source, sample_rate, longest) for source in sources)
-        pieces = chain.from_iterable([r.whole] if r.whole else r.utterances for r in recordings)
+        if isinstance(sources, str | PathLike | bytes | np.ndarray):
+            raise UserError("Give the recordings to adapt to as a list, even if there is one.")
+        pieces = pieces_of(sources, sample_rate, longest)
         inputs = [
             self.bundle.features([piece.sound])[0]
             for piece in islice(pieces, MOST_ADAPTING_UTTERANCES)
@@ -148,13 +112,3 @@ class Recognizer:
 
 def _placed(answer: Answer, utterance: Utterance) -> Segment:
     return Segment(**vars(answer), start=round(utterance.start, 3), end=round(utterance.end, 3))
-
-
-def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]:
-    if isinstance(source, str | PathLike | bytes):
-        return stream_sound(source if isinstance(source, bytes) else Path(source), longest=longest)
-    if isinstance(source, Sound):
-        source, rate = source.samples, source.rate
-    if rate is None:
-        raise UserError("An array does not tell its rate. Give it, as in `sample_rate=16000`.")
-    return iter([Sound.of(source, rate)])

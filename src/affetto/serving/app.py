@@ -86,7 +86,7 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
                 try:
                     recognizer = recognizer.adapted(clips, longest=limits.seconds)
                 except BadSound as error:
-                    raise type(error)(f"in a clip to adapt to, {error.cause}") from None
+                    raise type(error)(f"in the clips to adapt to, {error.cause}") from None
             heard = recognizer.predict(file.file.read(), timeline=timeline, longest=limits.seconds)
             metrics.answered(heard)
             if not waveform:

@@ -1,0 +1,71 @@
+"""From whatever a user hands over to the pieces of speech in it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from math import inf
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from affetto.audio import BadSound, Sound, TooLong, stream_sound
+from affetto.errors import UserError
+from affetto.inference.prediction import PEAK_SECONDS
+from affetto.inference.utterances import WINDOW_SECONDS, Utterance, cut_clip, cut_stream
+
+SHORTEST_SECONDS = 0.25
+
+Source = str | PathLike[str] | bytes | Sound | np.ndarray
+
+
+class Recording:
+    """A source as it passes by once, in blocks."""
+
+    def __init__(self, source: Source, rate: int | None, longest: float = inf) -> None:
+        self.seconds = 0.0
+        self.peaks: list[np.ndarray] = []
+        blocks = map(self._measure, _blocks(source, rate, longest))
+        first = []
+        for block in blocks:
+            first.append(block)
+            if self.seconds > WINDOW_SECONDS:
+                break
+        self.whole: Utterance | None = None
+        self.utterances: Iterable[Utterance]
+        if self.seconds > WINDOW_SECONDS:
+            self.utterances = cut_stream(chain(first, blocks))
+        elif self.seconds >= SHORTEST_SECONDS:
+            samples = np.concatenate([block.samples for block in first])
+            self.whole, self.utterances = cut_clip(Sound(samples, first[0].rate))
+        else:
+            cause = (
+                f"it is too short, at {1000 * self.seconds:.0f} ms. "
+                f"An answer needs {1000 * SHORTEST_SECONDS:.0f} ms or more."
+            )
+            raise BadSound(cause, source) if isinstance(source, str | PathLike) else BadSound(cause)
+
+    def _measure(self, block: Sound) -> Sound:
+        self.seconds += block.seconds
+        steps = np.arange(0, len(block.samples), round(PEAK_SECONDS * block.rate))
+        self.peaks.append(np.maximum.reduceat(np.abs(block.samples), steps))
+        return block
+
+
+def pieces_of(sources: Iterable[Source], rate: int | None, longest: float) -> Iterator[Utterance]:
+    seconds = 0.0
+    for source in sources:
+        recording = Recording(source, rate, longest)
+        yield from [recording.whole] if recording.whole else recording.utterances
+        seconds += recording.seconds
+        if seconds > longest:
+            raise TooLong(f"they last longer in all than the limit of {longest:g} s. Send fewer.")
+
+
+def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]:
+    if isinstance(source, str | PathLike | bytes):
+        return stream_sound(source if isinstance(source, bytes) else Path(source), longest=longest)
+    if isinstance(source, Sound):
+        source, rate = source.samples, source.rate
+    if rate is None:
+        raise UserError("An array does not tell its rate. Give it, as in `sample_rate=16000`.")
+    return iter([Sound.of(source, rate)])
