@@ -20,6 +20,7 @@ LOSSLESS = {
     "24.wav": "-c:a pcm_s24le",
     "32.wav": "-c:a pcm_s32le",
     "float.wav": "-c:a pcm_f32le",
+    "rf64.wav": "-rf64 always",
     "a.flac": "",
     "a.aiff": "",
     "alac.m4a": "-c:a alac",
@@ -29,6 +30,7 @@ LOSSY = {
     "8.wav": "-c:a pcm_u8",
     "mulaw.wav": "-c:a pcm_mulaw -ar 8000",
     "192.wav": "-ar 192000",
+    "mp3.wav": "-c:a libmp3lame",
     "a.mp3": "",
     "a.m4a": "",
     "first.m4a": "-movflags faststart",
@@ -116,7 +118,7 @@ def test_integer_and_float_arrays_are_the_same_sound(array):
     assert np.array_equal(Sound.of(array, RATE).samples, EXPECTED)
 
 
-@pytest.mark.parametrize("name", CAN_TELL_A_CUT)
+@pytest.mark.parametrize("name", [*CAN_TELL_A_CUT, "rf64.wav"])
 def test_a_cut_off_file_is_called_so(forms, name):
     whole = forms(name).read_bytes()
     with pytest.raises(BadSound, match="cut off"):

@@ -116,7 +116,8 @@ def _decode(file: BinaryIO, start: float, end: float, longest: float) -> Blocks:
         else:
             with plain:
                 _check_chunk(plain.extra_info)
-                if 0 < plain.frames < 2**62:  # else it was piped, and states no length
+                # A piped file states no length, and that of MP3 inside WAV is only a guess.
+                if 0 < plain.frames < 2**62 and not plain.subtype.startswith("MPEG"):
                     yield from _libsndfile(plain, start, end, longest)
                     return
     if head[:4] == b"OggS":
@@ -216,7 +217,7 @@ def _stated_seconds(container: Any, stream: Any) -> float:
 
 def _check_chunk(log: str) -> None:
     """libsndfile shortens a chunk that runs past the file's end, and says so only in its log."""
-    if found := re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log):
+    if found := re.search(r"(?:data|SSND|Riff size) : (\d+) \(should be (\d+)\)", log):
         stated, held = map(int, found.groups())
         if held + 64 < stated < 0x7F000000:  # writers to a pipe state about 2 or 4 GB
             raise BadSound(CUT_OFF)
