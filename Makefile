@@ -34,7 +34,12 @@ lint: install
 	"$(BIN)/lint-imports"
 
 bench: install
-	"$(BIN)/python" benchmarks/all.py
+	test -d "$$RAVDESS" || { echo "Give a folder of RAVDESS: make bench RAVDESS=path"; exit 1; }
+	"$(BIN)/python" benchmarks/peers.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/pipeline.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/serving.py --model workspaces/bench/usual/models/whisper "$$RAVDESS"
+	"$(BIN)/python" benchmarks/weka.py speed workspaces/bench/usual
+	"$(BIN)/python" benchmarks/recordings.py "$$RAVDESS"
 
 install: $(INSTALLED)
 

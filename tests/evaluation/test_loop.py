@@ -130,6 +130,5 @@ def test_adapting_to_clips_of_one_emotion_keeps_that_emotion(head):
 def test_clips_from_elsewhere_are_more_novel(head):
     fitted, stranger = head
     elsewhere = list(np.random.default_rng(1).normal(size=(20, 1, 24)) * 3)
-    assert fitted.outputs(elsewhere).novelty.min() > np.median(
-        fitted.outputs(stranger.inputs).novelty
-    )
+    far, near = (fitted.outputs(clips).novelty for clips in (elsewhere, stranger.inputs))
+    assert np.median(far) > near.max()

@@ -1,11 +1,12 @@
+{% set copies = copies | default("channels") -%}
 {% include "_split.yaml" %}
 augmentations:
-  {{ corpus }}-channels:
+  {{ corpus }}-{{ copies }}:
     clips: "{{ corpus }}"
-    copies: [[slower], [faster], [slower, channel], [faster, channel]]
+    copies: [{{ "[slower], [faster], " if copies == "channels" }}[slower, channel], [faster, channel]]
 features:
   {{ name }}{{ suffix }}:
-    clips: {{ corpus }}-channels
+    clips: {{ corpus }}-{{ copies }}
     kind: whisper
     encoder: {{ encoder }}
     layers: {{ layers }}
