@@ -13,13 +13,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def cluster_address() -> str | None:
+    return os.environ.get("RAY_ADDRESS")
+
+
 def spread(work: Callable[[T], R], jobs: Iterable[T], *, threaded: bool = True) -> Iterator[R]:
     """Do the jobs, here or on the cluster at RAY_ADDRESS, and give their results in order.
 
     A job carries its data and names no file, so that it can run on another machine.
     Work that fills the cores by itself is not `threaded`.
     """
-    if address := os.environ.get("RAY_ADDRESS"):
+    if address := cluster_address():
         from affetto.cluster import Cluster
 
         cluster = Cluster(address, work, whole_node=not threaded)

@@ -10,8 +10,9 @@ from pathlib import Path
 import typer
 from filelock import FileLock, Timeout
 
+from affetto.commands.damage import drop_damaged
 from affetto.files import DRAFT, remove
-from affetto.shards import SUFFIX, adopt, intact
+from affetto.shards import SUFFIX, adopt
 from affetto.stages.check import check_params
 from affetto.stages.code import stamp_code
 from affetto.stages.params import read_params
@@ -51,16 +52,10 @@ def dvc(workspace: Workspace, *arguments: str) -> None:
 
 
 def mend(workspace: Workspace) -> None:
-    """Clear away what a killed run left, and shards that no longer hold what was computed."""
+    """Clear away what a killed run left, and outputs that no longer hold what was computed."""
     for place in ("data/*/", "models/", "reports/", "reports/*/"):
         for draft in workspace.root.glob(f"{place}{DRAFT}*"):
             remove(draft)
-    outputs = [
-        p for top in ("clips", "features") for p in workspace.data.glob(f"{top}/*/*{SUFFIX}")
-    ]
-    for shard in [path for path in outputs if not intact(path)]:
-        # DVC trusts its own copy, which is the same file under another name.
-        md5 = shard.stem.rpartition("-")[2]
-        remove(workspace.root / ".dvc" / "cache" / "files" / "md5" / md5[:2] / md5[2:])
-        remove(shard)
-    adopt(workspace.cache, filter(Path.exists, outputs))
+    drop_damaged(workspace)
+    shards = (p for top in ("clips", "features") for p in workspace.data.glob(f"{top}/*/*{SUFFIX}"))
+    adopt(workspace.cache, shards)

@@ -18,6 +18,7 @@ from affetto.evaluation.splits import Plan
 from affetto.evaluation.splits.dealing import deal_clips, deal_groups
 from affetto.evaluation.splits.speakers import linked_values
 from affetto.models.base import Compute, Examples, Fit, Job, Model
+from affetto.parallel import cluster_address
 
 
 class Experiment(Settings):
@@ -55,7 +56,8 @@ def cross_validate(
     leaked = examples if protocol == "leaky-select-first" else None
 
     def task(name: str, train: np.ndarray, test: np.ndarray, watched: bool = False) -> Task:
-        watch, checkpoint = examples[test] if watched else None, scratch / f"{name}.ckpt"
+        watch = examples[test] if watched else None
+        checkpoint = None if cluster_address() else scratch / f"{name}.ckpt"  # nodes share no disk
         job = Job(examples[train], experiment.seed, watch, leaked, checkpoint, compute)
         return Task(name, model, job, examples[test].inputs)
 

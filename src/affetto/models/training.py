@@ -3,6 +3,7 @@
 import logging
 import time
 import warnings
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, DistributedSampler
 
 from affetto.hardware import best_device, fast_precision
-from affetto.models.base import Examples, Job
+from affetto.models.base import Compute, Examples, Job
 from affetto.models.trained import Trained
 
 logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
@@ -61,7 +62,9 @@ class Classifier(lightning.LightningModule):
     def _loader(self, examples: Examples, order: Any) -> DataLoader:
         rows: Any = range(len(examples.labels))
         collate = partial(_collate, self.gather, examples)
-        return DataLoader(rows, self.settings.batch_size, sampler=order, collate_fn=collate)
+        # Without its own generator it draws from dropout's, though not in a resumed epoch.
+        size, own = self.settings.batch_size, torch.Generator()
+        return DataLoader(rows, size, sampler=order, collate_fn=collate, generator=own)
 
     def on_train_epoch_start(self) -> None:
         seeds = np.random.SeedSequence([self.job.seed, self.current_epoch, self.global_rank])
@@ -102,11 +105,12 @@ class Classifier(lightning.LightningModule):
         cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, cycle_momentum=False)
         return [optimiser], [{"scheduler": cycle, "interval": "step"}]
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["curve"] = self.curve
+    def get_extra_state(self) -> Curve:
+        """As state, the curve goes into checkpoints, and comes back from DDP's processes."""
+        return self.curve
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.curve = checkpoint["curve"]
+    def set_extra_state(self, state: Curve) -> None:
+        self.curve = state
 
 
 def _collate(gather: Gather, examples: Examples, rows: list[int]) -> Batch:
@@ -128,6 +132,21 @@ class Resumable(Checkpoint):
             self.saved = time.monotonic()
 
 
+def _intact(checkpoint: Path) -> bool:
+    """torch writes checksums into its files, and does not read them."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
+def _strategy(compute: Compute) -> str:
+    """Lightning's plain DDP would run the whole stage again in each of its processes."""
+    several = compute.strategy == "auto" and compute.devices != 1
+    return "ddp_spawn" if several or compute.strategy == "ddp" else compute.strategy
+
+
 def train(
     module: nn.Module,
     settings: Trained,
@@ -139,11 +158,11 @@ def train(
     classifier = Classifier(module, settings, job, gather, loss)
     device = torch.device("cpu") if job.compute.accelerator == "cpu" else best_device()
     mixed = settings.mixed_precision and fast_precision(device) == torch.bfloat16
-    resume = job.checkpoint if job.checkpoint and job.checkpoint.exists() else None
+    resume = job.checkpoint if job.checkpoint and _intact(job.checkpoint) else None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = lightning.Trainer(
-            **job.compute.model_dump(),
+            **job.compute.model_dump() | {"strategy": _strategy(job.compute)},
             precision="bf16-mixed" if mixed else "32-true",
             max_epochs=settings.epochs,
             callbacks=[Resumable(job.checkpoint)] if job.checkpoint else [],

@@ -81,8 +81,8 @@ def opened(workspace: Workspace) -> Iterator[Store]:
     """The store, for one process of the workspace at a time, so that nothing is logged twice."""
     for setting, value in DEFAULTS.items():
         os.environ.setdefault(setting, value)
-    for chatty in ("mlflow", "alembic"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
+    for chatty in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "affetto"
     workspace.state.mkdir(exist_ok=True)
     with FileLock(workspace.state / "mlflow.lock"):

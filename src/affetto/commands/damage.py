@@ -1,0 +1,42 @@
+"""Finding outputs that have rotted on the disk. DVC goes by a file's time, and trusts its cache."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from affetto.files import file_hash, read_json, remove
+from affetto.workspace import Workspace
+
+
+def drop_damaged(workspace: Workspace) -> None:
+    """Remove each damaged output and its entry in DVC's cache, so that its stage runs again."""
+    lock, cache = workspace.root / "dvc.lock", workspace.root / ".dvc" / "cache" / "files" / "md5"
+    hashes: dict[tuple[int, int], str] = {}  # by inode, as most files here have several names
+
+    def differs(path: Path, md5: str) -> bool:
+        if not path.is_file():
+            return False
+        inode = (path.stat().st_dev, path.stat().st_ino)
+        if inode not in hashes:
+            hashes[inode] = file_hash(path)
+        return hashes[inode] != md5.removesuffix(".dir")
+
+    def damaged(path: Path, md5: str) -> Iterator[tuple[Path, Path]]:
+        entry = cache / md5[:2] / md5[2:]
+        # Only a shard is named for its content. Another file may just be of another commit.
+        if differs(entry, md5) or (md5 in path.name and differs(path, md5)):
+            yield path, entry
+        elif md5.endswith(".dir") and entry.exists():
+            for file in read_json(entry):
+                yield from damaged(path / file["relpath"], file["md5"])
+
+    stages = YAML(typ="safe").load(lock)["stages"].values() if lock.exists() else []
+    outputs = [output for stage in stages for output in stage.get("outs", [])]
+    found = [pair for out in outputs for pair in damaged(workspace.root / out["path"], out["md5"])]
+    for path, entry in found:
+        name = path.relative_to(workspace.root)
+        print(f"{name} is damaged, and will be made again.", file=sys.stderr)
+        remove(entry)
+        remove(path)
