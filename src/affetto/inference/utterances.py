@@ -108,4 +108,4 @@ def _background(lead: np.ndarray) -> int:
     end = max((last for first, last in alike if last - first > USUAL_LEAD // 2), default=0)
     # A sliver of noise before a quieter stretch would pass for the start of speech.
     sliver = 2 if end and lead[min(end + 1, len(lead) - 1)] < floor else 0
-    return min(end + sliver, len(lead) - MARGIN)
+    return min(end + sliver, len(lead))
