@@ -6,8 +6,6 @@ from torch.nn import functional
 
 
 def summary(frames: Tensor, inner: Tensor) -> Tensor:
-    """Where the layer's frames lie, how they vary, and how much each of its inner units fires."""
+    """Where the layer's frames lie, and how much each of its inner units fires."""
     frames = functional.layer_norm(frames.float(), (int(frames.shape[1]),))
-    mean = frames.mean(dim=0)
-    deviation = (frames - mean).square().mean(dim=0).sqrt()
-    return torch.cat([mean, deviation, inner.mean(dim=0).float()])
+    return torch.cat([frames.mean(dim=0), inner.mean(dim=0).float()])

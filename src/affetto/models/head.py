@@ -21,7 +21,7 @@ class Head(Trained):
     learning_rate: PositiveFloat = 0.1
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
     balanced: bool = True
-    ridge: NonNegativeFloat = 2.5
+    ridge: NonNegativeFloat = 4
     centre_speakers: bool = True  # take each training speaker's own offset out of their clips
 
     def fit(self, job: Job) -> Fit:

@@ -12,6 +12,9 @@ from affetto.models.head import Head
 from affetto.models.training import train
 
 CHUNK_ROWS = 32  # the rows stay in half precision, and are widened this many at a time
+# A unit that barely stirs on the training corpus may fire on another. Scaled up to the variance of
+# the rest, it would then decide the answer.
+VARIANCE_FLOOR = 0.3
 DIRECTIONS = 32
 DIRECTION_ROWS = 1000
 
@@ -41,7 +44,9 @@ def fit_head(settings: Head, job: Job) -> Fit:
     squares = torch.zeros_like(mean)
     for chunk in rows.split(CHUNK_ROWS):
         squares += (chunk - mean).square_().sum(dim=0)
-    deviation = (squares / len(rows)).sqrt() + 1e-4
+    variance = squares / len(rows) + 1e-12
+    deviation = (variance + VARIANCE_FLOOR * variance.mean()).sqrt()
+    deviation *= (variance / deviation**2).mean().sqrt()
 
     def standardised(examples: Examples, rows: Tensor) -> Examples:
         for chunk in rows.split(CHUNK_ROWS):

@@ -1,4 +1,4 @@
-{% set name, inner_folds = "whisper-base", 0 -%}
+{% set name, inner_folds, ridge = "whisper-base", 0, 0.8 -%}
 {% include "_split.yaml" %}
 features:
   whisper-base{{ suffix }}:
