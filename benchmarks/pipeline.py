@@ -27,6 +27,7 @@ from affetto.features.extraction import BATCH_CLIPS
 from affetto.features.whisper import Whisper, spectrogram
 from affetto.features.whisper_torch import encode, load
 from affetto.hardware import fast_precision
+from affetto.parallel import spread
 from affetto.stages.params import edit_params
 
 Rows = Iterator[list[str]]
@@ -73,7 +74,7 @@ def scale(ravdess: Path) -> Rows:
 
 def encoder(ravdess: Path) -> Rows:
     """The default encoder's matrix products, against the rate of large square ones."""
-    whisper, paths = Whisper(kind="whisper"), sorted(ravdess.rglob("03-*.*"))[::5]
+    whisper, paths = Whisper(kind="whisper"), sorted(ravdess.rglob("03-*.*"))[: 12 * BATCH_CLIPS]
     waves = [condition(read_sound(path), RATE, trim=True, level=True) for path in paths]
     powers = [spectrogram(wave) for wave in waves]
     for float32, dtype in [("", fast_precision(torch.device("cpu"))), ("1", torch.float32)]:
@@ -81,11 +82,12 @@ def encoder(ravdess: Path) -> Rows:
         model = load(whisper.encoder, whisper.layers, "cpu", dtype)
         encode(whisper.encoder, whisper.layers, powers[:BATCH_CLIPS])
         start = time.perf_counter()
-        for first in range(0, len(powers), BATCH_CLIPS):
-            encode(whisper.encoder, whisper.layers, powers[first : first + BATCH_CLIPS])
+        batches = [powers[n : n + BATCH_CLIPS] for n in range(0, len(powers), BATCH_CLIPS)]
+        list(spread(partial(encode, whisper.encoder, whisper.layers), batches))
         seconds = time.perf_counter() - start
         weights = sum(p.numel() for p in model.parameters() if p.dim() == 2)
         rate = 2 * weights * sum((len(power) + 1) // 2 for power in powers) / seconds / 1e9
+        torch.set_num_threads(os.cpu_count())
         square = torch.randn(2048, 2048).to(dtype)
         best = (
             2

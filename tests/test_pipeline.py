@@ -90,7 +90,8 @@ def test_a_queued_trial_of_a_learning_rate_retrains_one_head_and_shows_in_mlflow
     diff = json.loads(copy.run("dvc", "metrics", "diff", "HEAD", "slow", "--json"))
     assert diff["reports/metrics/whisper.json"]["uar"]["diff"] != 0
     with sqlite3.connect(copy.root / "mlflow.db") as database:
-        query = "SELECT status FROM runs JOIN params USING (run_uuid) WHERE value = '0.003' AND name LIKE 'whisper%'"
+        query = """SELECT status FROM runs JOIN params USING (run_uuid)
+            WHERE value = '0.003' AND name LIKE 'whisper%'"""
         assert database.execute(query).fetchall() == [("FINISHED",)]
 
 

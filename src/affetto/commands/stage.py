@@ -1,5 +1,6 @@
 """The command that every stage of `dvc.yaml` runs."""
 
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -10,4 +11,7 @@ from affetto.workspace import Workspace
 
 def stage(name: str, entry: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run one stage of the pipeline, for one entry of params.yaml."""
+    # Importing torch and MLflow makes a million objects, which the collector would sift many times.
+    gc.set_threshold(100_000)
     import_module(f"affetto.stages.{name}").run(Workspace.find(), *entry or [])
+    gc.freeze()

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveInt, model_validator
@@ -24,7 +24,6 @@ class Encoder(Features):
     layers: tuple[PositiveInt, PositiveInt]  # the first and the last, counted from 1
     trim: bool = True
     level: bool = True
-    threaded: ClassVar[bool] = False
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

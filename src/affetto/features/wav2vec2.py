@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ _one_at_a_time = threading.Lock()  # the hooks that read the layers are shared
 
 class Wav2vec2(Encoder):
     layers: tuple[PositiveInt, PositiveInt] = (3, 7)
+    threaded: ClassVar[bool] = False
 
     def summarise(self, waves: list[np.ndarray]) -> Sequence[np.ndarray]:
         return self._summarise(load(self.encoder, self.layers), waves)

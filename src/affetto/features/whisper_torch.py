@@ -1,5 +1,6 @@
 """Whisper's encoder, run on the real frames of many clips at once."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -21,6 +22,8 @@ from affetto.hardware import best_device, fast_precision
 
 PACKED_FRAMES = 2400  # of spectrogram; more would leave the processor's cache
 SILENCE = -0.8  # in the log-mel of a clip at the usual level
+
+_loading = threading.Lock()
 
 
 class WhisperEncoder(nn.Module):
@@ -97,8 +100,11 @@ def load(encoder: str, layers: tuple[int, int], device: str, dtype: torch.dtype)
 
 
 def encode(encoder: str, layers: tuple[int, int], powers: list[np.ndarray]) -> list[np.ndarray]:
+    # A batch for each core is faster than all cores on one batch, and far faster on a busy machine.
+    torch.set_num_threads(1)
     device = best_device()
-    model = load(encoder, layers, device.type, fast_precision(device))
+    with _loading:
+        model = load(encoder, layers, device.type, fast_precision(device))
     most = PACKED_FRAMES * (1 if device.type == "cpu" else 32)
     packs = np.cumsum([len(power) for power in powers]) // most
     rows: list[np.ndarray] = []
