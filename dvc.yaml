@@ -51,6 +51,7 @@ stages:
       params: ["augmentations.${key}"]
       deps:
         - data/clips/${item.clips}
+        - ${code}/audio.py
         - ${code}/augment
         - ${code}/stages/augment.py
       outs: ["data/clips/${key}"]
@@ -63,6 +64,7 @@ stages:
       deps:
         - data/clips/${item.clips}
         - ${code}/audio.py
+        - ${code}/augment/sounds.py
         - ${code}/features
         - ${code}/stages/features.py
       outs: ["data/features/${key}"]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -168,3 +169,29 @@ def test_clean_frees_old_features_and_keeps_the_corpus(voices):
     voices.run("dvc", "checkout", "data/raw/voices.dvc", "features@new")
     assert new.exists()
     assert list(workspace.raw("voices").rglob("*.wav"))
+
+
+def test_another_corpus_is_scored_by_the_final_model_and_flagged(copy, tmp_path):
+    copy.run("affetto", "add", "voices", record(tmp_path, speakers=4, takes=1))
+    copy.set(evaluations={"outside": {"experiment": "whisper", "clips": "voices"}})
+    copy.run("dvc", "repro", "evaluate")
+    found = read_json(copy.workspace.evaluation("outside"))
+    assert (found["held_out"], found["clips"], len(found["emotions"])) == (False, 16, 4)
+    assert found["conditions"]["clean"]["unfamiliar"] > 0.8
+
+
+def test_with_no_ravdess_the_demo_runs_and_says_so_and_dvc_alone_stops(tmp_path):
+    desk = new_workspace(tmp_path).given(RAVDESS="")
+    write_presets(desk.workspace, ["compare-svm"])
+    with socket.socket() as deaf, edit_params(desk.workspace) as params:
+        deaf.bind(("127.0.0.1", 0))
+        params["downloads"]["ravdess"]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/r.zip"
+    assert "make run RAVDESS=PATH" in stops(desk, "dvc", "repro")
+    said = desk.run("affetto", "run", "--or-demo")
+    assert "could not be downloaded" in said.splitlines()[0]
+    assert "make run RAVDESS=PATH" in said.splitlines()[-1]
+    assert not desk.workspace.metrics("compare-svm").exists()
+    demo = Workspace(tmp_path / "workspaces" / "demo")
+    assert read_json(demo.bundle("champion") / "bundle.json")["caveats"] == [
+        "demo, on generated speech"
+    ]

@@ -58,3 +58,10 @@ def test_a_newer_format_is_refused_by_name(tmp_path, monkeypatch):
         fill(tmp_path, KEYS)
     with pytest.raises(UserError, match="feature cache has format 99"):
         Shards.of(tmp_path)
+
+
+def test_a_withdrawn_clip_leaves_the_output(tmp_path):
+    (output := tmp_path / "output").mkdir()
+    fill(tmp_path / "cache", KEYS)
+    publish(fill(tmp_path / "cache", KEYS[1:])[0], KEYS[1:], output)
+    assert set(Shards.of(output).places) == set(KEYS[1:])

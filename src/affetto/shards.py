@@ -24,10 +24,11 @@ SUFFIX = ".safetensors"
 
 
 class Shards:
-    """The arrays in some shards, each read from a memory map when it is asked for."""
+    """The arrays in some shards, each read from the disk when it is asked for."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.places: dict[str, Path] = {}
+        self.contents: dict[Path, set[str]] = {}
         self._files: dict[Path, Any] = {}
         for path in sorted(paths):
             self.add(path)
@@ -41,9 +42,10 @@ class Shards:
         return cls(paths)
 
     def add(self, path: Path) -> None:
-        file = self._files[path] = safe_open(path, "numpy")
+        file = self._files[path] = safe_open(path, "numpy", backend="pread")
         check_format("feature cache", path, int(file.metadata()["format"]), FORMAT)
-        self.places |= dict.fromkeys(file.keys(), path)
+        self.contents[path] = set(file.keys())
+        self.places |= dict.fromkeys(self.contents[path], path)
 
     def __getitem__(self, key: str) -> np.ndarray:
         return self._files[self.places[key]].get_tensor(key)
@@ -69,7 +71,19 @@ def cached(
 
 
 def publish(shards: Shards, keys: Iterable[str], output: Path) -> None:
-    for path in {shards.places[key] for key in keys}:
+    """Link shards that hold these keys and no other: a withdrawn clip must not travel on."""
+    left = set(keys)
+    for path, held in sorted(shards.contents.items(), key=lambda shard: -len(shard[1])):
+        if held <= left:
+            link(path, output / path.name)
+            left -= held
+    rest = sorted(left)
+    for start in range(0, len(rest), SHARD_CLIPS):
+        arrays = {key: shards[key] for key in rest[start : start + SHARD_CLIPS]}
+        beside = shards.places[rest[start]]
+        path = keep(
+            beside.parent, beside.name.partition("-")[0], SUFFIX, partial(write_arrays, arrays)
+        )
         link(path, output / path.name)
 
 

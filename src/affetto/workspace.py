@@ -29,7 +29,7 @@ class Workspace:
 
     @property
     def state(self) -> Path:
-        """Local to this machine, and safe to delete: caches, checkpoints and locks."""
+        """Local to this machine: caches, checkpoints, locks, and files that `add` replaced."""
         return self.main.root / ".affetto"
 
     @property

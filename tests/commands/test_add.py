@@ -94,8 +94,8 @@ def test_adding_again_updates_the_corpus_and_keeps_its_settings(workspace, tmp_p
     said = add_corpus(workspace, "own", write_sounds(folder, ["sad/cy_1.wav"]))
     reading = prepare.read(workspace, "own")
     assert (list(reading.manifest["speaker"]), reading.origin.credit) == (["bob", "cy"], "Us")
-    assert "no longer has 1 of its earlier files" in said
-    assert (workspace.state / "replaced/own/sad/ann_1.wav").exists()
+    assert "lacks or changes 1 of its earlier files" in said
+    assert (workspace.state / "replaced/own/1/sad/ann_1.wav").exists()
 
 
 @pytest.mark.parametrize("name", ["own", "ravdess"])

@@ -13,14 +13,15 @@ def workspace(tmp_path):
     (tmp_path / "params.yaml").write_text(SKELETON.read_text())
     workspace = Workspace(tmp_path)
     with edit_params(workspace) as params:
-        params["corpora"] = {name: {"raw": name, "kind": "table"} for name in ("nemo", "007")}
+        params["corpora"] = {
+            name: {"raw": name, "kind": "table"} for name in ("nemo", "007", "base")
+        }
     return workspace
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("corpus", ["ravdess", "007"])
-def test_every_preset_is_whole_and_valid(workspace, preset, corpus):
-    write_presets(workspace, [preset], corpus)
+def test_every_preset_is_whole_and_valid(workspace, preset):
+    write_presets(workspace, [preset], "007")
     check_params(params := read_params(workspace))
     assert params.experiments
 
@@ -38,6 +39,12 @@ def test_what_the_user_changed_stays(workspace):
         params["experiments"]["cnn"]["seed"] = 7
     write_presets(workspace, ["cnn", "whisper"], "ravdess")
     assert read_params(workspace).experiments["cnn"]["seed"] == 7
+
+
+def test_a_preset_never_passes_for_another_experiment_of_its_name(workspace):
+    write_presets(workspace, ["whisper-base"], "ravdess")
+    with pytest.raises(UserError, match="on other clips"):
+        write_presets(workspace, ["whisper"], "base")
 
 
 def test_a_mistyped_preset_gets_a_suggestion(workspace):

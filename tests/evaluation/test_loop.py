@@ -132,3 +132,11 @@ def test_clips_from_elsewhere_are_more_novel(head):
     elsewhere = list(np.random.default_rng(1).normal(size=(20, 1, 24)) * 3)
     far, near = (fitted.outputs(clips).novelty for clips in (elsewhere, stranger.inputs))
     assert np.median(far) > near.max()
+
+
+def test_a_class_that_one_speaker_alone_has_does_not_flatten_the_probabilities(tmp_path):
+    manifest, inputs = corpus(voices=0.3)
+    rare = ((manifest["emotion"] != "anger") | (manifest["speaker"] == "0")).to_numpy()
+    inputs = [frames for frames, kept in zip(inputs, rare, strict=True) if kept]
+    outcome = run(Svm(kind="svm"), plan_of(manifest[rare]), inputs, tmp_path)
+    assert outcome.final.temperature < 1

@@ -52,7 +52,7 @@ def write_copies(workspace: Workspace, settings: Augmentation, output: Path) -> 
 
     recipe = digest(
         settings.model_dump(exclude={"clips"}),
-        source_hash("audio.py", "augment/copies.py", "augment/effects.py"),
+        source_hash("audio.py", "augment/copies.py", "augment/effects.py", "augment/sounds.py"),
     )
     keys = [f"{audio}-{number}" for audio in manifest["audio"] for number in range(count)]
     shards = cached(workspace.cache, recipe, keys, compute)

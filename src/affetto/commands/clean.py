@@ -7,17 +7,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from affetto.errors import UserError
 from affetto.files import read_json, remove
 from affetto.workspace import Workspace
 
 
 def clean() -> None:
-    """Free the disk that old experiments use. Corpora, champions and MLflow's runs all stay."""
+    """Free the disk that old experiments use. Committed corpora and champions stay."""
     from affetto.commands.pipeline import locked, mend
     from affetto.stages.params import read_params
+    from affetto.stages.running import any_running
 
     workspace = Workspace.find()
     with locked(workspace):
+        if any_running(workspace):
+            raise UserError("A stage or a queued trial is running. Clean up once it has ended.")
         params, free = read_params(workspace), shutil.disk_usage(workspace.root).free
         for path in (*_left_behind(workspace, params), workspace.cache, workspace.state / "fits"):
             remove(path)

@@ -115,12 +115,15 @@ def _dvc_add(workspace: Workspace, target: Path) -> None:
 
 def _set_aside(workspace: Workspace, old: Path, target: Path) -> list[str]:
     """What the new copy lacks or changes may exist nowhere else, so it is not deleted."""
-    shelf, gone = workspace.state / "replaced" / target.name, 0
+    shelves = workspace.state / "replaced" / target.name
+    shelf, kept = shelves / str(len(list(shelves.glob("*"))) + 1), 0
     for file in files_in(old):
         name = file.relative_to(old)
-        gone += (lacking := not (target / name).is_file())
-        if lacking or not filecmp.cmp(file, target / name, shallow=False):
+        if not ((target / name).is_file() and filecmp.cmp(file, target / name, shallow=False)):
             (shelf / name).parent.mkdir(parents=True, exist_ok=True)
             file.replace(shelf / name)
+            kept += 1
     where = shelf.relative_to(workspace.main.root)
-    return [f"It no longer has {gone:,} of its earlier files. They are in {where}."] if gone else []
+    return (
+        [f"It lacks or changes {kept:,} of its earlier files. They are in {where}."] if kept else []
+    )

@@ -16,6 +16,7 @@ from affetto.shards import SUFFIX, adopt
 from affetto.stages.check import check_params
 from affetto.stages.code import stamp_code
 from affetto.stages.params import read_params
+from affetto.stages.running import any_running
 from affetto.workspace import Workspace
 
 
@@ -53,7 +54,9 @@ def dvc(workspace: Workspace, *arguments: str) -> None:
 
 def mend(workspace: Workspace) -> None:
     """Clear away what a killed run left, and outputs that no longer hold what was computed."""
-    for place in ("data/*/", "models/", "reports/", "reports/*/"):
+    if any_running(workspace):
+        return
+    for place in ("data/*/", "models/", "reports/", "reports/*/", ".affetto/cache/"):
         for draft in workspace.root.glob(f"{place}{DRAFT}*"):
             remove(draft)
     drop_damaged(workspace)

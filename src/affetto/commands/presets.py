@@ -34,6 +34,10 @@ def write_presets(workspace: Workspace, presets: list[str], corpus: str | None =
     if not presets:
         return
     corpus = corpus or _usual_corpus(params)
+    if "cross-corpus" in presets and corpus == "ravdess":
+        raise UserError(
+            "cross-corpus needs a corpus to set against RAVDESS. Name it with --corpus."
+        )
     kind = params.corpora.get(corpus, {}).get("kind", corpus)
     context = {
         "corpus": corpus,
@@ -68,6 +72,17 @@ def _merge(document: Any, preset: str) -> None:
             for name, entry in (entries or {}).items():
                 if name not in (document[section] or {}):
                     set_entry(document, section, name, entry)
+                elif section == "experiments" and _corpus(
+                    document, document[section][name]
+                ) != _corpus(document, entry):
+                    raise UserError(
+                        f'The experiment "{name}" is there already, on other clips. '
+                        "Rename it in params.yaml, or add the corpus under another name."
+                    )
+
+
+def _corpus(document: Any, experiment: Any) -> Any:
+    return document["splits"].get(experiment.get("split"), {}).get("clips")
 
 
 def _lacking(document: Any) -> list[str]:

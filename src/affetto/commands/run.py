@@ -31,6 +31,8 @@ def run(
             os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
     with locked(workspace):
         write_presets(workspace, presets or [], corpus)
+        if promote and not or_demo:
+            read_params(workspace).entry("experiments", promote)
         wanted = or_demo and "ravdess" in read_params(workspace).downloads
         if wanted and (why := obstacle(workspace, "ravdess")):
             print(f"{why}\nThe demo runs instead.\n", flush=True)

@@ -11,7 +11,11 @@ from affetto.workspace import Workspace
 
 def stage(name: str, entry: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run one stage of the pipeline, for one entry of params.yaml."""
+    from affetto.stages.running import running
+
     # Importing torch and MLflow makes a million objects, which the collector would sift many times.
     gc.set_threshold(100_000)
-    import_module(f"affetto.stages.{name}").run(Workspace.find(), *entry or [])
+    workspace = Workspace.find()
+    with running(workspace):
+        import_module(f"affetto.stages.{name}").run(workspace, *entry or [])
     gc.freeze()

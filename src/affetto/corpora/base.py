@@ -62,7 +62,8 @@ class Corpus(Settings):
 
     def origin(self, name: str, entries: list[Entry]) -> Origin:
         given = self.model_dump(include=set(Origin.model_fields), exclude_none=True)
-        return Origin(name=name, **known_origin({entry.file.stem for entry in entries}) | given)
+        known = known_origin({entry.file.stem for entry in entries})
+        return Origin(name=name, cast=self.cast(), **known | given)
 
     def copy_in(self, source: Path, entries: list[Entry], target: Path) -> Self:
         """Copy the corpus, and give the settings that read the copy."""

@@ -20,15 +20,6 @@ class Download(Settings):
     md5: str = Field(pattern="^[0-9a-f]{32}$")
 
 
-def probe(download: Download) -> None:
-    """Raise what `fetch` would if the server does not give the file."""
-    try:
-        with _request(download, 0) as response:
-            response.raise_for_status()
-    except requests.RequestException as error:
-        raise _failure(download, error) from None
-
-
 def fetch(download: Download, target: Path) -> None:
     """Bring `target` to the whole file. What has come is kept if the line breaks."""
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -33,6 +33,7 @@ class Origin(Settings):
     """What a report or a model card must say about a corpus."""
 
     name: str
+    cast: str = ""  # corpora with the same cast mean the same person by the same speaker name
     credit: str = ""
     licence: str = ""
     acted: bool | None = None

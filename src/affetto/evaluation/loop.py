@@ -72,12 +72,12 @@ def cross_validate(
 
     done = fit_all(tasks, scratch)
     fits, folds, tested, tables = {}, {}, [], []
-    for fold, (_, test) in plan.folds.items():
+    for fold, (train, test) in plan.folds.items():
         fits[fold], outputs = next(done)
         on_fold(fold, fits[fold].curve)
-        held_out = [(next(done)[1], labels[held]) for _, held in inner[fold]]
+        held_out = [_answerable(next(done)[1], labels, *sides) for sides in inner[fold]]
         folds[fold] = _calibrated(Fitted(model, fits[fold].weights), held_out)
-        tested.append((outputs, labels[test]))
+        tested.append(_answerable(outputs, labels, train, test))
         tables.append(predictions(rows[test], fold, folds[fold], outputs, classes))
     final = [_calibrated(Fitted(model, fit.weights), tested) for fit, _ in done]
     return Outcome(pd.concat(tables).sort_index(), fits, folds, final[0] if bundled else None)
@@ -101,8 +101,16 @@ def inner_folds(
     return [(rest, held) for rest, held in sides if rows["label"][rest].nunique() > 1]
 
 
+def _answerable(
+    outputs: Outputs, labels: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> tuple[Outputs, np.ndarray]:
+    """A clip of a class that its model never saw tells nothing of how sure a model should be."""
+    seen = np.isin(labels[test], labels[train])
+    return Outputs(outputs.scores[seen], outputs.novelty[seen]), labels[test][seen]
+
+
 def _calibrated(fitted: Fitted, held_out: list[tuple[Outputs, np.ndarray]]) -> Fitted:
-    if not held_out:
+    if not any(len(labels) for _, labels in held_out):
         return fitted
     outputs, labels = zip(*held_out, strict=True)
     return fitted.calibrated(Outputs.joined(outputs), np.concatenate(labels))

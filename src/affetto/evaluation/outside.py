@@ -46,26 +46,30 @@ class Trial:
         return predictions(rows, fold, fitted, replace(outputs, scores=allowed), self.classes)
 
     def adaptation(self, shards: Shards, count: int) -> dict[str, dict[str, Any]]:
-        """Each speaker's model hears some of their clips unlabelled, and is tested on the others.
+        """Each speaker's model hears some of their clips unlabelled.
 
-        Clips of one emotion put that emotion at risk, so its other clips are also scored alone.
+        After mixed clips it is tested on the others. Clips of one emotion put that emotion at
+        risk, so there it is tested on all of the speaker's clips, and on that emotion's alone.
         """
         random = np.random.default_rng(0)
         tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
-        for (fold, _), rows in self.rows.groupby(["fold", "speaker"]):
-            draws = {
-                "mixed": [rows] * DRAWS,
-                "one-emotion": [own for _, own in rows.groupby("label")],
-            }
-            for kind, sources in draws.items():
-                for source in (source for source in sources if len(source) > 1):
-                    heard = source.sample(min(count, len(source) // 2), random_state=random)
-                    fitted = self.models[fold].adapted([shards[a] for a in heard["audio"]])
-                    others = rows[~rows["recording"].isin(heard["recording"])]
-                    if len(others):
-                        tables[kind].append(table := self._table(others, fitted, shards))
-                        if kind == "one-emotion":
-                            tables["that-emotion"].append(
-                                table[table["label"].isin(heard["label"])]
-                            )
-        return {k: summarise(pd.concat(t, ignore_index=True)) for k, t in tables.items() if t}
+
+        def adapted(heard: Manifest, tested: Manifest) -> pd.DataFrame:
+            fitted = self.models[heard["fold"].iloc[0]].adapted([shards[a] for a in heard["audio"]])
+            return self._table(tested, fitted, shards).assign(heard=len(heard))
+
+        named = self.rows[~self.rows["speaker"].str.fullmatch("(.*/unnamed)?")]
+        for _, rows in named.groupby(["fold", "speaker"]):
+            for _ in range(DRAWS if rows["recording"].nunique() > 1 else 0):
+                heard = rows.sample(min(count, len(rows) // 2), random_state=random)
+                if len(others := rows[~rows["recording"].isin(heard["recording"])]):
+                    tables["mixed"].append(adapted(heard, others))
+            for label, own in rows.groupby("label"):
+                table = adapted(own.sample(min(count, len(own)), random_state=random), rows)
+                tables["one-emotion"].append(table)
+                tables["that-emotion"].append(table[table["label"] == label])
+        joined = {kind: pd.concat(parts, ignore_index=True) for kind, parts in tables.items()}
+        return {
+            kind: summarise(table) | {"clips_heard": float(table["heard"].mean())}
+            for kind, table in joined.items()
+        }

@@ -9,6 +9,7 @@ import numpy as np
 
 from affetto.audio import Sound
 from affetto.config import Settings, parse_kind
+from affetto.errors import UserError
 from affetto.features import KINDS
 from affetto.files import source_hash
 
@@ -30,7 +31,22 @@ class Features(Settings):
         others = tuple(kind for kind in KINDS if kind != self.kind)
         files = (path.name for path in Path(__file__).parent.glob("[!_]*.py"))
         own = (f"features/{name}" for name in files if not name.startswith(others))
-        return self.model_dump(mode="json"), source_hash("audio.py", *own)
+        return (
+            self.model_dump(mode="json"),
+            self.files(),
+            source_hash("audio.py", "augment/sounds.py", *own),
+        )
+
+    def files(self) -> str:
+        """A hash of any files of the user's that the arrays depend on. DVC does not watch them."""
+        return ""
+
+    def check_files(self, earlier: str) -> None:
+        if self.files() != earlier:
+            raise UserError(
+                "The encoder's folder has changed since the features were computed. "
+                "Compute them again with `dvc repro --force features`."
+            )
 
     def export(self, bundle: Path, cache: Path) -> None:
         """Put into a bundle whatever `extractor` needs in order to work offline."""

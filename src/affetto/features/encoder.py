@@ -1,6 +1,7 @@
 """What pretrained encoders share: each clip becomes a summary of some layers' frames."""
 
 import math
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from affetto.audio import Sound
 from affetto.errors import UserError
 from affetto.features.base import Features
 from affetto.features.conditioning import condition
-from affetto.files import file_hash
+from affetto.files import digest, file_hash
 
 RATE = 16_000
 LONGEST_SECONDS = 29  # Whisper has positions for 30
@@ -49,8 +50,13 @@ class Encoder(Features):
         return [mean[None].astype(np.float16) for mean in means]
 
     def identity(self) -> Any:
-        files = sorted(path for path in Path(self.encoder).glob("*") if path.is_file())
-        return super().identity(), [file_hash(path) for path in files]
+        return super().identity(), bool(os.environ.get("AFFETTO_FLOAT32"))
+
+    def files(self) -> str:
+        hashes = [
+            file_hash(path) for path in sorted(Path(self.encoder).glob("*")) if path.is_file()
+        ]
+        return digest(hashes) if hashes else ""
 
 
 def check_depth(encoder: str, layers: tuple[int, int], depth: int) -> None:

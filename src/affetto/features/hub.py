@@ -10,15 +10,16 @@ WEIGHTS = "model.safetensors"
 def encoder_file(encoder: str, name: str) -> Path:
     if Path(encoder).is_dir():
         return Path(encoder) / name
+    if encoder.startswith((".", "/", "~")):
+        raise UserError(f'There is no folder "{encoder}" for the encoder.')
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils import logging
 
-    # A copy on disk is never refreshed, so features do not change under a finished experiment.
-    if isinstance(path := try_to_load_from_cache(encoder, name), str):
-        return Path(path)
     logging.set_verbosity_error()
     try:
-        return Path(hf_hub_download(encoder, name))
+        # A copy on disk is never refreshed, so features do not change under a finished experiment.
+        path = try_to_load_from_cache(encoder, name)
+        return Path(path if isinstance(path, str) else hf_hub_download(encoder, name))
     except Exception as error:  # each layer of the client has its own kinds
         raise unavailable(encoder, error) from None
 

@@ -15,6 +15,24 @@ Weights = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
+class Picked(Sequence[np.ndarray]):
+    """Some of a store's arrays. They stay there until they are used, or sent to another process."""
+
+    store: Any
+    keys: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        key = self.keys[index]
+        return Picked(self.store, key) if isinstance(index, slice) else self.store[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+@dataclass(frozen=True)
 class Examples:
     inputs: Sequence[np.ndarray]  # frames by width; a summary of a whole clip is one frame
     labels: np.ndarray  # indices into the classes
@@ -23,7 +41,7 @@ class Examples:
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         """The examples where a boolean mask is true."""
-        inputs = [self.inputs[row] for row in np.flatnonzero(chosen)]
+        inputs = Picked(self.inputs, np.flatnonzero(chosen).tolist())
         return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes)
 
 

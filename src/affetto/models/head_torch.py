@@ -98,7 +98,9 @@ def _chunks(rows: Tensor, groups: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]
 
 
 def _stack(inputs: Sequence[np.ndarray]) -> Tensor:
-    return torch.from_numpy(np.stack([x[0] if len(x) == 1 else x.mean(axis=0) for x in inputs]))
+    rows = (frames[0] if len(frames) == 1 else frames.mean(axis=0) for frames in inputs)
+    row = np.dtype((inputs[0].dtype, inputs[0].shape[1:]))
+    return torch.from_numpy(np.fromiter(rows, row, len(inputs)))
 
 
 def _gather(inputs: Tensor, rows: list[int]) -> tuple[Tensor]:

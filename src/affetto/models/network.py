@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from affetto.models.base import Fit, Job, Weights
 from affetto.models.trained import Trained
 
+MOST_FRAMES = 3000  # a longer clip gives its middle, as the whole batch is padded to its length
+
 
 class Network(Trained):
     standardise: bool = True  # each input column, by the training clips
@@ -66,6 +68,7 @@ class Standardised(nn.Module):
 
 
 def pad(inputs: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    inputs = [clip[max(0, len(clip) - MOST_FRAMES) // 2 :][:MOST_FRAMES] for clip in inputs]
     lengths = np.array([len(clip) for clip in inputs])
     mask = np.arange(lengths.max()) < lengths[:, None]
     frames = np.zeros((*mask.shape, inputs[0].shape[1]), np.float32)

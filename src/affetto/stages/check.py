@@ -3,6 +3,8 @@
 from affetto import corpora, models
 from affetto.augment.copies import Augmentation
 from affetto.config import parse, parse_kind, suggest
+from affetto.corpora.fetch import Download
+from affetto.corpora.pool import Pool
 from affetto.errors import UserError
 from affetto.evaluation.loop import Experiment
 from affetto.evaluation.outside import Evaluation
@@ -10,17 +12,21 @@ from affetto.evaluation.splits import SplitSettings
 from affetto.features.base import parse_features
 from affetto.models.base import Compute
 from affetto.stages.params import Params
+from affetto.tracking.gate import Gate
 
 RESERVED = {"champion", "previous"}  # folders of `models/`
 
 
 def check_params(params: Params) -> None:
     parse(Compute, params.compute, "params.yaml, compute")
+    parse(Gate, params.gate, "params.yaml, gate")
     for name in params.corpora:
         parse_kind(corpora.KINDS, *params.entry("corpora", name))
     for name in params.features:
         parse_features(*params.entry("features", name))
     for section, settings in [
+        ("downloads", Download),
+        ("pools", Pool),
         ("splits", SplitSettings),
         ("augmentations", Augmentation),
         ("experiments", Experiment),
@@ -34,6 +40,12 @@ def check_params(params: Params) -> None:
         if name in RESERVED:
             raise UserError(f'{where}: "{name}" is kept for the gate. Choose another name.')
     _check_names(params)
+    for name, entry in params.evaluations.items():
+        if (
+            entry.get("adapt_on")
+            and params.experiments[entry["experiment"]]["model"]["kind"] != "head"
+        ):
+            raise UserError(f"params.yaml, evaluations.{name}.adapt_on: only a head can adapt.")
 
 
 def _check_names(params: Params) -> None:

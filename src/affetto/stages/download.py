@@ -13,11 +13,11 @@ from affetto.config import parse
 from affetto.corpora.base import copy_sounds
 from affetto.corpora.build import read_corpus
 from affetto.corpora.faults import Faults
-from affetto.corpora.fetch import Download, fetch, probe
+from affetto.corpora.fetch import Download, fetch
 from affetto.corpora.ravdess import Channel, Ravdess
 from affetto.corpora.sources import ARCHIVES, opened
 from affetto.errors import UserError
-from affetto.files import file_hash, whole
+from affetto.files import whole
 from affetto.stages.params import read_params
 from affetto.workspace import Workspace
 
@@ -45,16 +45,14 @@ def run(workspace: Workspace, key: str) -> None:
 
 
 def obstacle(workspace: Workspace, key: str) -> str | None:
-    """Why a download is sure to fail, with the way out. It asks the server for headers only."""
+    """Why a corpus cannot be had, with the way out. A download waits for the stage in the cache."""
     if workspace.raw(key).exists() or _local_copy(workspace, key):
         return None
-    download, archive = _settings(workspace, key)
     try:
-        if not (archive.exists() and file_hash(archive) == download.md5):
-            probe(download)
+        with _fetched(workspace, key):
+            return None
     except UserError as error:
-        return f"{error} {_way_out(key)}"
-    return None
+        return str(error)
 
 
 def _local_copy(workspace: Workspace, key: str) -> Path | None:
@@ -74,13 +72,19 @@ def _settings(workspace: Workspace, key: str) -> tuple[Download, Path]:
 
 
 @contextmanager
-def _downloaded(workspace: Workspace, key: str) -> Iterator[Path]:
+def _fetched(workspace: Workspace, key: str) -> Iterator[Path]:
     download, archive = _settings(workspace, key)
     with FileLock(archive.with_suffix(".lock")):
         try:
             fetch(download, archive)
         except UserError as error:
             raise UserError(f"{error} {_way_out(key)}") from None
+        yield archive
+
+
+@contextmanager
+def _downloaded(workspace: Workspace, key: str) -> Iterator[Path]:
+    with _fetched(workspace, key) as archive:
         with opened(archive, workspace.state) as folder:
             yield folder
         archive.unlink()

@@ -1,5 +1,7 @@
 """The arrays of a set of clips, with their manifest and the settings that made them."""
 
+from typing import Any
+
 from affetto.augment.sounds import SETTINGS
 from affetto.corpora.manifest import read_manifest, read_origins, write_manifest
 from affetto.features.base import parse_features
@@ -15,7 +17,10 @@ def run(workspace: Workspace, key: str) -> None:
     features, folder = parse_features(entry, where), workspace.clips(entry["clips"])
     manifest = read_manifest(folder)
     shards = featurise(workspace, folder, manifest, features)
-    made_by = {"features": {"clips": entry["clips"], **features.model_dump(mode="json")}}
+    made_by: dict[str, Any] = {
+        "features": {"clips": entry["clips"], **features.model_dump(mode="json")},
+        "encoder": features.files(),
+    }
     if (folder / SETTINGS).exists():
         made_by["augmentation"] = read_json(folder / SETTINGS)
     with whole(workspace.features(key)) as draft:

@@ -11,10 +11,11 @@ from affetto.evaluation.loop import Experiment, Outcome, cross_validate
 from affetto.evaluation.metrics import summarise
 from affetto.evaluation.results import CURVE_COLUMNS, Record, Result, write_reports
 from affetto.evaluation.splits import Split, read_split
+from affetto.features.base import parse_features
 from affetto.files import digest, file_hash, read_json, remove, source_hash, whole, write_json
 from affetto.inference.bundle import write_bundle
 from affetto.models import KINDS
-from affetto.models.base import Compute, Model
+from affetto.models.base import Compute, Model, Picked
 from affetto.reporting.card import model_card
 from affetto.shards import Shards
 from affetto.stages.params import read_params
@@ -30,9 +31,8 @@ def run(workspace: Workspace, key: str) -> None:
     compute = parse(Compute, params.compute, "params.yaml, compute")
     features = workspace.features(experiment.features)
     split = read_split(workspace.split(experiment.split))
-    plan, shards = split.plan(read_manifest(features)), Shards.of(features)
-    inputs = [shards[audio] for audio in plan.rows["audio"]]
-    del shards
+    plan = split.plan(read_manifest(features))
+    inputs = Picked(Shards.of(features), list(plan.rows["audio"]))
     record = _record(workspace, key, experiment, model, split)
     scratch = workspace.state / "fits" / record_key(record)
 
@@ -67,6 +67,8 @@ def _record(
 ) -> Record:
     features = workspace.features(experiment.features)
     made_by = read_json(features / "settings.json")
+    encoder = made_by.pop("encoder")
+    parse_features(made_by["features"], experiment.features).check_files(encoder)
     return Record(
         experiment=name,
         parameters={
@@ -79,6 +81,7 @@ def _record(
             "clips": file_hash(features / "manifest.csv"),
             "split": file_hash(workspace.split(experiment.split) / "folds.csv"),
             "features": digest(sorted(path.name for path in features.iterdir())),
+            **({"encoder": encoder} if encoder else {}),
         },
         code=source_hash("evaluation", "models"),
         classes=split.classes,
