@@ -29,7 +29,9 @@ def spread(work: Callable[[T], R], jobs: Iterable[T], *, threaded: bool = True) 
         cluster = Cluster(address, work, whole_node=not threaded)
         yield from ahead(map(cluster.submit, jobs), 2 * cluster.slots)
     elif threaded:
-        threads = os.cpu_count() or 1
+        from joblib import cpu_count  # unlike the system's count, it heeds a container's quota
+
+        threads = cpu_count()
         with ThreadPoolExecutor(threads) as pool:
             yield from ahead((pool.submit(work, job).result for job in jobs), 2 * threads)
     else:

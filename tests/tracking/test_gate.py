@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_results import CLASSES, make_result
 
-from affetto.tracking.gate import Gate, judge
+from affetto.tracking.gate import judge
+from affetto.tracking.verdict import Gate
 
 
 def never(record):
@@ -72,6 +73,14 @@ def test_the_same_recipe_on_more_data_need_only_be_no_worse(champion):
 
 
 @pytest.mark.parametrize(
+    "change", [{"classes": [*CLASSES, "angr"]}, {"speakers": range(20, 40)}], ids=str
+)
+def test_the_same_recipe_cannot_get_worse_behind_a_new_class_or_corpus(champion, change):
+    assert not verdict(make_result("champion", 0.4, **change), champion).passed
+    assert verdict(make_result("champion", 0.7, **change), champion).passed
+
+
+@pytest.mark.parametrize(
     "change", [{"speakers": range(10, 22)}, {"classes": [*CLASSES, "fear"]}], ids=str
 )
 def test_on_a_changed_corpus_the_champions_recipe_is_scored_again(champion, change):
@@ -87,6 +96,8 @@ def test_on_a_changed_corpus_the_champions_recipe_is_scored_again(champion, chan
         ({"protocol": "leaky-augment-first"}, "leaky"),
         ({"protocol": "clips"}, "speakers that it trained on"),
         ({"classes": CLASSES[:2]}, "lacks classes"),
+        ({"speakers": range(1, 12, 2)}, "not scored on female speakers"),
+        ({"parameters": {"model": {}, "split": {"tested": 1}}}, "only some of its folds"),
     ],
 )
 def test_a_perfect_score_on_an_easier_test_is_refused(champion, change, cause):

@@ -85,8 +85,10 @@ def test_rollback_goes_back_champion_by_champion(workspace):
         assert serving(workspace) == aliased(workspace) == name
     with pytest.raises(UserError, match="first champion"):
         roll_back(workspace)
-    assert "rolled back" in Offer.of(workspace, "best", by_hand=False).reasons[0]
-    assert Offer.of(workspace, "best").passed
+    assert "rolled back" in Offer.of(workspace, "best").reasons[0]
+    assert Offer.of(workspace, "best", by_hand=True).passed
+    make_workspace(workspace.root, [make_result("best", SCORES["best"], code="edited")])
+    assert "rolled back" in Offer.of(workspace, "best").reasons[0]
 
 
 def test_the_former_champion_outlives_a_cleaned_cache(workspace):

@@ -9,6 +9,7 @@ import pytest
 from made_results import make_evaluation, make_result, make_workspace
 
 from affetto.commands.sync import sync_workspace
+from affetto.files import remove
 from affetto.tracking.runs import tracked
 from affetto.tracking.store import opened, tracking_uri
 from affetto.workspace import Workspace
@@ -63,6 +64,15 @@ def test_sync_adds_evaluations_to_the_run_of_their_experiment(root):
     sync_workspace(workspace)
     (run,) = runs(workspace)
     assert run.data.metrics["under.abroad.clean.uar"] == 0.5
+
+
+def test_a_bundle_that_is_pulled_later_joins_its_run(root):
+    workspace = make_workspace(root, [make_result()])
+    remove(workspace.bundle("model"))
+    sync_workspace(workspace)
+    for _ in range(2):
+        sync_workspace(make_workspace(root, [make_result()]))
+    assert [len(run.outputs.model_outputs) for run in runs(workspace)] == [1]
 
 
 def test_a_failed_training_is_marked_and_its_run_goes_on_next_time(root):

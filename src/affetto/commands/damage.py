@@ -4,15 +4,28 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, YAMLError
 
 from affetto.files import file_hash, read_json, remove
 from affetto.workspace import Workspace
 
 
+def locked_outputs(lock: Path) -> dict[str, str]:
+    """DVC rewrites its lock in place, so a kill or a full disk can leave only a part of it."""
+    if not lock.exists():
+        return {}
+    try:
+        stages = YAML(typ="safe").load(lock)["stages"].values()
+        return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+    except (YAMLError, KeyError, TypeError, AttributeError):
+        print("dvc.lock is damaged, and will be made again.", file=sys.stderr)
+        lock.unlink()
+        return {}
+
+
 def drop_damaged(workspace: Workspace) -> None:
     """Remove each damaged output and its entry in DVC's cache, so that its stage runs again."""
-    lock, cache = workspace.root / "dvc.lock", workspace.root / ".dvc" / "cache" / "files" / "md5"
+    cache = workspace.root / ".dvc" / "cache" / "files" / "md5"
     hashes: dict[tuple[int, int], str] = {}  # by inode, as most files here have several names
 
     def differs(path: Path, md5: str) -> bool:
@@ -32,9 +45,8 @@ def drop_damaged(workspace: Workspace) -> None:
             for file in read_json(entry):
                 yield from damaged(path / file["relpath"], file["md5"])
 
-    stages = YAML(typ="safe").load(lock)["stages"].values() if lock.exists() else []
-    outputs = [output for stage in stages for output in stage.get("outs", [])]
-    found = [pair for out in outputs for pair in damaged(workspace.root / out["path"], out["md5"])]
+    outputs = locked_outputs(workspace.root / "dvc.lock")
+    found = [pair for path, md5 in outputs.items() for pair in damaged(workspace.root / path, md5)]
     for path, entry in found:
         name = path.relative_to(workspace.root)
         print(f"{name} is damaged, and will be made again.", file=sys.stderr)

@@ -14,8 +14,8 @@ from affetto.reporting.words import titled
 from affetto.stages.params import Params, read_params
 from affetto.tracking import promotion
 from affetto.tracking.dvc import corpus_hashes
-from affetto.tracking.gate import Gate, Verdict
 from affetto.tracking.sync import trained
+from affetto.tracking.verdict import Gate, Verdict
 from affetto.workspace import Workspace
 
 
@@ -37,7 +37,7 @@ class Offer:
     verdict: Verdict | None  # None where the candidate is the champion already
 
     @classmethod
-    def of(cls, workspace: Workspace, experiment: str, *, by_hand: bool = True) -> "Offer":
+    def of(cls, workspace: Workspace, experiment: str, *, by_hand: bool = False) -> "Offer":
         params = read_params(workspace)
         params.entry("experiments", experiment)
         if not (trained(workspace, experiment) and workspace.bundle(experiment).exists()):

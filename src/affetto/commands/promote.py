@@ -16,14 +16,17 @@ def promote(
 
     workspace = Workspace.find()
     with locked(workspace):
-        offer(workspace, experiment, dry_run=dry_run)
+        offer(workspace, experiment, by_hand=True, dry_run=dry_run)
 
 
-def offer(workspace: Workspace, experiment: str, *, dry_run: bool = False) -> None:
+def offer(
+    workspace: Workspace, experiment: str, *, by_hand: bool = False, dry_run: bool = False
+) -> None:
+    """Only an offer by hand can bring back a champion that was rolled back."""
     from affetto.commands.offer import Offer
     from affetto.tracking.promotion import announce
 
-    made = Offer.of(workspace, experiment)
+    made = Offer.of(workspace, experiment, by_hand=by_hand)
     version = None if dry_run else made.enact()
     print(made.headline(enacted=not dry_run))
     for reason in made.reasons:

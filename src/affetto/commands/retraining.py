@@ -49,7 +49,7 @@ class Retraining:
             raise UserError('The retraining is incomplete: see "Not done" above.')
 
     def decide(self) -> list[str]:
-        offer = Offer.of(self.workspace, self.candidate(), by_hand=False)
+        offer = Offer.of(self.workspace, self.candidate())
         kept = self.on_main and self.keep(offer)
         return [f"**{text(offer.headline(enacted=kept))}**", listed(offer.reasons)]
 
@@ -76,6 +76,7 @@ class Retraining:
                     workspace, offer.headline(enacted=True), listed(offer.reasons)
                 )
                 keeping.push_commit(workspace, self.gate.branch)
+                reigning(workspace)  # the push may have brought in someone's rollback
                 announce(workspace)
                 return True
         return False

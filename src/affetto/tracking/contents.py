@@ -1,4 +1,4 @@
-"""What a run holds: parameters, scores, curves, the confusion matrix, predictions and the model."""
+"""What a run holds: parameters, scores, curves, the confusion matrix and predictions."""
 
 import json
 import math
@@ -14,7 +14,6 @@ from affetto.evaluation.results import Record, Result
 from affetto.files import digest, write_json
 from affetto.reporting.figures import confusion_figure, drawing, save
 from affetto.reporting.words import corpora, flatten
-from affetto.tracking.model import log_bundle
 from affetto.tracking.store import Store
 
 
@@ -77,7 +76,7 @@ def log_scores(store: Store, run: Run, scores: dict[str, Any], timestamp: int) -
         store.client.log_batch(run.info.run_id, changed)
 
 
-def log_result(store: Store, run: Run, result: Result, bundle: Path) -> None:
+def log_result(store: Store, run: Run, result: Result) -> None:
     run_id = run.info.run_id
     log_scores(store, run, result.metrics, run.info.start_time)
     for fold, curve in result.curves.groupby("fold"):
@@ -93,6 +92,4 @@ def log_result(store: Store, run: Run, result: Result, bundle: Path) -> None:
         result.predictions.to_csv(folder / "predictions.csv", index=False)
         write_json(folder / "record.json", result.record.model_dump(mode="json"))
         store.client.log_artifacts(run_id, name)
-    if (bundle / "bundle.json").exists():
-        log_bundle(store, run, result.name, bundle)
     store.client.set_tag(run_id, "affetto.predictions", fingerprint(result))

@@ -2,46 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from affetto.config import Settings
 from affetto.evaluation.metrics import recalls, resampled_uar, uar, uar_by
 from affetto.evaluation.results import Record, Result
-from affetto.reporting.words import flatten, percent, points
+from affetto.reporting.words import flatten, interval, percent, points
+from affetto.tracking.verdict import Gate, Verdict
 
 ROUNDING = 1e-9
-
-
-class Gate(Settings):
-    """The `gate` of params.yaml. Scores and margins are fractions."""
-
-    candidate: str | None = None  # what `affetto retrain` offers; by default the champion's name
-    branch: str = "main"  # the only one on which `affetto retrain` promotes
-    floor: float | None = Field(None, ge=0, le=1)  # the least UAR; by default chance and 0.1
-    confidence: float = Field(0.95, ge=0.5, le=1)  # the share of draws of speakers to win
-    tolerance: float = Field(0.01, ge=0, le=1)  # what the same recipe may lose on more data
-    gender_margin: float = Field(0.03, ge=0, le=1)
-    class_margin: float = Field(0.1, ge=0, le=1)
-    overlap: float = Field(0.5, gt=0, le=1)  # the share of its clips that each must share
-
-
-@dataclass(frozen=True)
-class Verdict:
-    objections: list[str]
-    findings: list[str] = field(default_factory=list)
-
-    @property
-    def passed(self) -> bool:
-        return not self.objections
-
-    @property
-    def reasons(self) -> list[str]:
-        return [*self.objections, *self.findings]
 
 
 def recipe(record: Record) -> dict[str, Any]:
@@ -50,9 +22,13 @@ def recipe(record: Record) -> dict[str, Any]:
     return {key: value for key, value in settings if not re.match(r"split\.|.*\.clips$", key)}
 
 
+def split_setting(record: Record, name: str) -> Any:
+    return record.parameters.get("split", {}).get(name)
+
+
 def trial_terms(record: Record) -> tuple[Any, ...]:
     """What makes a score easier or harder to get, whatever the model."""
-    return record.protocol, record.classes, record.parameters.get("split", {}).get("folds")
+    return record.protocol, record.classes, split_setting(record, "folds")
 
 
 def shared(candidate: Result, champion: Result) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -78,11 +54,17 @@ def faults(candidate: Result, gate: Gate) -> Iterator[str]:
         yield f"Its UAR, {percent(score)}, is under the floor of {percent(floor)}."
 
 
-def mismatches(candidate: Record, champion: Record) -> Iterator[str]:
-    if lost := [label for label in champion.classes if label not in candidate.classes]:
+def mismatches(candidate: Result, champion: Result) -> Iterator[str]:
+    """Where the candidate sat an easier or a smaller test."""
+    ours, theirs = candidate.record, champion.record
+    if lost := [label for label in theirs.classes if label not in ours.classes]:
         yield f"It lacks classes that the champion tells: {', '.join(lost)}."
-    if champion.unseen_speakers and not candidate.unseen_speakers:
+    if lost := sorted({*champion.predictions["gender"]} - {*candidate.predictions["gender"], ""}):
+        yield f"It was not scored on {' or '.join(lost)} speakers, and the champion was."
+    if theirs.unseen_speakers and not ours.unseen_speakers:
         yield "The champion was scored on unseen speakers, and it was not."
+    if split_setting(ours, "tested") and not split_setting(theirs, "tested"):
+        yield "It was tested on only some of its folds. Take `tested` out of its split."
 
 
 def falls(new: pd.DataFrame, old: pd.DataFrame, gate: Gate) -> Iterator[str]:
@@ -99,7 +81,7 @@ def falls(new: pd.DataFrame, old: pd.DataFrame, gate: Gate) -> Iterator[str]:
                 )
 
 
-def compare(new: pd.DataFrame, old: pd.DataFrame, gate: Gate, *, grown: bool) -> Verdict:
+def compare(new: pd.DataFrame, old: pd.DataFrame, gate: Gate, *, grown: bool = False) -> Verdict:
     gain = uar(new) - uar(old)
     wins = float(np.mean(resampled_uar(new) - resampled_uar(old) > ROUNDING))
     objections = list(falls(new, old, gate))
@@ -123,23 +105,42 @@ def judge(
     """`again` trains and scores the champion's recipe on the candidate's clips and folds."""
     objections = list(faults(candidate, gate))
     if champion is not None:
-        objections += mismatches(candidate.record, champion.record)
+        objections += mismatches(candidate, champion)
     if objections:
         return Verdict(objections)
     if champion is None:
         score = percent(candidate.metrics["uar"])
         return Verdict([], [f"There is no champion, and its UAR, {score}, clears the floor."])
 
-    ours, theirs = len(candidate.predictions), len(champion.predictions)
-    same_recipe = recipe(candidate.record) == recipe(champion.record)
-    grown = same_recipe and ours > theirs
+    if recipe(candidate.record) == recipe(champion.record):
+        return judge_same_recipe(candidate, champion, gate)
     new, old = shared(candidate, champion)
-    # A recipe scored again would only meet itself, so it is held to the old clips where it can be.
-    enough = gate.overlap * (theirs if same_recipe else max(ours, theirs))
+    enough = gate.overlap * max(len(candidate.predictions), len(champion.predictions))
     if len(new) >= enough and trial_terms(candidate.record) == trial_terms(champion.record):
-        return compare(new, old, gate, grown=grown)
-    twin = same_recipe and candidate.record.code == champion.record.code
-    rival = candidate if twin else again(champion.record)
-    verdict = compare(*shared(candidate, rival), gate, grown=grown)
+        return compare(new, old, gate)
     why = "The clips, classes or folds have changed, so the champion's recipe was scored on these."
-    return Verdict(verdict.objections, [why, *verdict.findings])
+    return compare(*shared(candidate, again(champion.record)), gate).after(why)
+
+
+def judge_same_recipe(candidate: Result, champion: Result, gate: Gate) -> Verdict:
+    """Scored again, the recipe would only meet itself, so it is held to what the champion did."""
+    classes, rows = champion.record.classes, candidate.predictions
+    grown = len(rows) > len(champion.predictions)
+    added = [label for label in candidate.record.classes if label not in classes]
+    if added:
+        likeliest = rows[[f"p_{label}" for label in classes]].to_numpy().argmax(axis=1)
+        rows = rows.assign(predicted=np.array(classes)[likeliest])
+    new, old = shared(replace(candidate, predictions=rows), champion)
+    if len(new) >= gate.overlap * len(champion.predictions):
+        verdict = compare(new, old, gate, grown=grown)
+        left_out = f"Its new classes are left out of the comparison: {', '.join(added)}."
+        return verdict.after(left_out) if added else verdict
+    ours, theirs = candidate.metrics, champion.metrics
+    objections = [] if grown else ["It is the champion's recipe, on no more data."]
+    if ours["uar_high"] < theirs["uar_low"]:
+        objections.append("Its score is clearly below the champion's.")
+    finding = (
+        "It shares too few clips with the champion for a paired comparison. On its own clips its "
+        f"UAR is {interval(ours)}, and the champion's was {interval(theirs)}."
+    )
+    return Verdict(objections, [finding])

@@ -22,5 +22,5 @@ def commit(workspace: Workspace) -> str:
 
 def uncommitted(workspace: Workspace) -> bool:
     """Whether the parameters, data pointers or code differ from the commit."""
-    inputs = ["params.yaml", "dvc.yaml", "data/raw", "src"]
+    inputs = ["params.yaml", "dvc.yaml", "data/raw", "src", ".code"]
     return bool(git(workspace, "status", "--porcelain", "--", *inputs, check=False))

@@ -10,7 +10,7 @@ from affetto.tracking.dvc import repository
 from affetto.tracking.git import git
 from affetto.workspace import Workspace
 
-RESULTS = ["dvc.lock", "data/speakers", "models", "reports", ":(glob)data/**/.gitignore"]
+RESULTS = [".code", "dvc.lock", "data/speakers", "models", "reports", ":(glob)data/**/.gitignore"]
 AUTHOR = {"user.name": "affetto retrain", "user.email": "retrain@affetto.invalid"}
 
 

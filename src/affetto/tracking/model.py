@@ -52,5 +52,4 @@ def log_bundle(store: Store, run: Run, name: str, bundle: Path) -> None:
             client.log_model_artifacts(logged.model_id, scratch)
             client.log_model_artifacts(logged.model_id, str(bundle), "artifacts/bundle")
     client.finalize_logged_model(logged.model_id, "READY")
-    if not client.get_run(run_id).outputs.model_outputs:
-        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])

@@ -10,10 +10,11 @@ from affetto.files import read_json, write_json
 from affetto.reporting.card import model_card
 from affetto.tracking.champion import Lineage, crown, reigning, step_back
 from affetto.tracking.contents import fingerprint
-from affetto.tracking.gate import Gate, Verdict, judge
+from affetto.tracking.gate import judge
 from affetto.tracking.registry import mirror, register, unmirrored
 from affetto.tracking.runs import finished, record_key, source_now
 from affetto.tracking.store import attempt
+from affetto.tracking.verdict import Gate, Verdict
 from affetto.workspace import Workspace
 
 
@@ -34,7 +35,7 @@ def verdict_on(
     champion = reigning(workspace)
     if champion and identity(champion) == identity(candidate):
         return None
-    if not by_hand and record_key(candidate.record) in withdrawn(workspace):
+    if not by_hand and set(identity(candidate)) & set(withdrawn(workspace)):
         return Verdict(["It was rolled back, and only `affetto promote` brings it back."])
     real_champion = champion is not None and not champion.record.demo
     if candidate.record.demo and (real_champion or not in_demo):
@@ -87,7 +88,7 @@ def withdrawn_file(workspace: Workspace) -> Path:
 
 
 def withdrawn(workspace: Workspace) -> list[str]:
-    """The records of champions that were rolled back, which retraining must not bring back."""
+    """The records and predictions of champions that were rolled back, and must stay so."""
     path = withdrawn_file(workspace)
     return read_json(path) if path.exists() else []
 
@@ -98,7 +99,7 @@ def roll_back(workspace: Workspace) -> Result:
     if leaving is None:
         raise UserError("There is no champion to roll back. `affetto promote` makes one.")
     step_back(workspace)
-    keys = {*withdrawn(workspace), record_key(leaving.record)}
+    keys = {*withdrawn(workspace), *identity(leaving)}
     write_json(withdrawn_file(workspace), sorted(keys))
     announce(workspace)
     return leaving

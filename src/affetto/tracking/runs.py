@@ -16,6 +16,7 @@ from affetto.files import digest
 from affetto.reporting.words import titled
 from affetto.tracking import git
 from affetto.tracking.contents import fingerprint, log_curve, log_record, log_result
+from affetto.tracking.model import log_bundle
 from affetto.tracking.store import Store, attempt
 from affetto.workspace import Workspace
 
@@ -105,10 +106,15 @@ def ensure_run(store: Store, result: Result, bundle: Path, source: dict[str, str
     """The finished run of a result, which is logged now if MLflow lacks it."""
     for run in finished(store, result.record):
         if run.data.tags.get("affetto.predictions") == fingerprint(result):
-            return run
-    run = begin(store, result.record, source)
-    log_result(store, run, result, bundle)
-    store.client.set_terminated(run.info.run_id)
+            break
+    else:
+        run = begin(store, result.record, source)
+        log_result(store, run, result)
+    # The bundle may have been pulled later than the results.
+    if (bundle / "bundle.json").exists() and not (run.outputs and run.outputs.model_outputs):
+        log_bundle(store, run, result.name, bundle)
+    if run.info.status != "FINISHED":
+        store.client.set_terminated(run.info.run_id)
     return store.client.get_run(run.info.run_id)
 
 

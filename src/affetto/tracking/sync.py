@@ -87,6 +87,7 @@ def sync_trial(
     store: Store, workspace: Workspace, commit: str, experiment: str, source: dict[str, str]
 ) -> None:
     from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
 
     files = DVCFileSystem(str(workspace.root), rev=commit)
     with TemporaryDirectory(dir=workspace.state) as scratch:
@@ -103,5 +104,5 @@ def sync_trial(
             if not finished(store, result.record):
                 fetch(copy.bundle(experiment))
                 ensure_run(store, result, copy.bundle(experiment), source)
-        except FileNotFoundError:
+        except (FileNotFoundError, DvcException):
             return  # `dvc gc` has freed the trial's outputs
