@@ -32,6 +32,7 @@ class Cluster(Generic[T, R]):
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1] or [1]
         gpus = int(sum(node.get("GPU", 0) for node in nodes))
+        needs: dict[str, Any]
         if whole_node and gpus:
             needs, self.slots = {"num_gpus": 1}, gpus
         else:

@@ -1,7 +1,6 @@
 """The champion's recipe, trained and scored on a candidate's clips and folds."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result, read_result
-from affetto.files import link, write_json
+from affetto.files import write_json
 from affetto.stages.params import Params
+from affetto.tracking.links import link_folder
 from affetto.workspace import Workspace
 
 NAME = "champion-recipe"
@@ -32,8 +32,8 @@ def rematch(workspace: Workspace, params: Params, experiment: str, champion: Rec
         trial = Workspace(Path(folder))
         write_json(trial.params, params.model_dump() | entries)
         (trial.root / "dvc.yaml").touch()
-        shutil.copytree(workspace.clips(clips), trial.clips(clips), copy_function=link)
-        shutil.copytree(workspace.split(split), trial.split(split), copy_function=link)
+        link_folder(workspace.clips(clips), trial.clips(clips))
+        link_folder(workspace.split(split), trial.split(split))
         (trial.data / "raw").symlink_to(workspace.data / "raw")
         for stage in ["augment"] * bool(augmentation) + ["features", "train"]:
             if subprocess.call(

@@ -162,7 +162,8 @@ def train(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = lightning.Trainer(
-            **job.compute.model_dump() | {"strategy": _strategy(job.compute)},
+            **job.compute.model_dump(exclude={"strategy"}),
+            strategy=_strategy(job.compute),
             precision="bf16-mixed" if mixed else "32-true",
             max_epochs=settings.epochs,
             callbacks=[Resumable(job.checkpoint)] if job.checkpoint else [],

@@ -13,9 +13,10 @@ import pandas as pd
 from affetto.config import Settings
 from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result, read_predictions
-from affetto.files import check_format, link, read_json, remove, whole, write_json
+from affetto.files import check_format, read_json, remove, whole, write_json
 from affetto.inference.choice import CHAMPION
 from affetto.tracking.dvc import add, restore
+from affetto.tracking.links import link_folder
 from affetto.tracking.runs import COMMIT, outputs
 from affetto.workspace import Workspace
 
@@ -79,8 +80,8 @@ def crown(workspace: Workspace, experiment: str, lineage: Lineage, card: str) ->
     champion, previous = workspace.bundle(CHAMPION), workspace.bundle(PREVIOUS)
     before = pointer(champion).read_text() if pointer(champion).exists() else ""
     with whole(champion) as draft:
-        unchanged = shutil.ignore_patterns("README.md")
-        shutil.copytree(workspace.bundle(experiment), draft, ignore=unchanged, copy_function=link)
+        link_folder(workspace.bundle(experiment), draft)
+        remove(draft / "README.md")  # writing to a link would change the experiment's own card
         for path, name in zip(outputs(workspace, experiment), RESULTS, strict=True):
             shutil.copyfile(path, draft / name)
         (draft / "README.md").write_text(card, encoding="utf-8")

@@ -24,8 +24,9 @@ def version_lineage(workspace: Workspace, number: int) -> str:
         with opened(workspace) as store:
             search = store.client.search_model_versions
             found = search(f"name = {store.name!r}") or search(f"name = '{store.name}-demo'")
-            versions = {int(version.version): version for version in found}
-            run = store.client.get_run(versions[number].run_id) if number in versions else None
+            versions = {int(version.version): version for version in found if version.run_id}
+            run_id = versions[number].run_id if number in versions else None
+            run = store.client.get_run(run_id) if run_id else None
     except Exception as error:
         raise UserError(f"MLflow could not be read ({trouble(error)}).") from None
     if run is None:

@@ -1,6 +1,5 @@
 """A bundle as an MLflow model, logged from code so that nothing is pickled."""
 
-import shutil
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +12,8 @@ from mlflow.types import ColSpec, Schema
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from affetto.files import link, remove
+from affetto.files import remove
+from affetto.tracking.links import link_folder
 from affetto.tracking.store import Store, uploading
 
 CODE = Path(__file__).with_name("pyfunc.py")
@@ -45,7 +45,7 @@ def log_bundle(store: Store, run: Run, name: str, bundle: Path) -> None:
         folder = Path(local_file_uri_to_path(logged.artifact_location))
         remove(folder)
         save_model(folder, model)
-        shutil.copytree(bundle, folder / "artifacts/bundle", copy_function=link, dirs_exist_ok=True)
+        link_folder(bundle, folder / "artifacts/bundle")
     else:
         with TemporaryDirectory() as scratch, uploading():
             save_model(Path(scratch), model)

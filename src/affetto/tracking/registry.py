@@ -24,6 +24,7 @@ def register(
 ) -> ModelVersion:
     client, name = store.client, model_name(store, result.record)
     run = ensure_run(store, result, bundle, source_tags(lineage.commit, lineage.uncommitted))
+    assert run.outputs, "only a result with a bundle is registered"
     run_id, model_id = run.info.run_id, run.outputs.model_outputs[0].model_id
     for version in client.search_model_versions(f"name = {name!r} AND run_id = '{run_id}'"):
         return version
