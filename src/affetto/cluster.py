@@ -38,7 +38,7 @@ class Cluster(Generic[T, R]):
         else:
             each = min(cores) if whole_node else 1
             needs, self.slots = {"num_cpus": each}, sum(count // each for count in cores)
-        self.task = ray.remote(max_retries=RETRIES, **needs)(do)
+        self.task: Any = ray.remote(max_retries=RETRIES, **needs)(do)
         self.work, self.code = ray.put(work), own_code()
 
     def submit(self, job: T) -> Callable[[], R]:
