@@ -12,7 +12,7 @@ splits:
 augmentations:
   ravdess-channels:
     clips: ravdess
-    copies: [[slower], [faster], [slower, channel], [faster, channel]]
+    copies: [[slower, channel], [faster, channel], [microphone, line], [room, microphone]]
   ravdess-noise-pitch:
     clips: ravdess
     copies: [[noise], [pitch]]

@@ -70,13 +70,28 @@ def room(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
     return fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[: len(samples)]
 
 
+def microphone(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
+    """An uneven response: each octave is raised or lowered, with a deviation of 4 dB."""
+    gains = random.normal(0, 4, 10)
+    return _filtered(
+        samples, rate, lambda hertz: 10 ** (np.interp(np.log2(hertz / 62.5), range(10), gains) / 20)
+    )
+
+
 def telephone(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
     """The band of a telephone line."""
-    size = fft.next_fast_len(len(samples), real=True)
-    hertz = np.maximum(fft.rfftfreq(size, 1 / rate), 1)
     low, high = random.uniform(100, 400), random.uniform(3000, 4000)
-    gain = 1 / np.sqrt((1 + (low / hertz) ** 8) * (1 + (hertz / high) ** 60))
-    return fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)]
+    return _filtered(
+        samples, rate, lambda hertz: ((1 + (low / hertz) ** 8) * (1 + (hertz / high) ** 60)) ** -0.5
+    )
+
+
+def line(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
+    """The telephone band at 8 kHz, in 4 to 8 bits of mu-law."""
+    narrow = soxr.resample(telephone(samples, rate, random), rate, 8_000)
+    peak, steps = np.abs(narrow).max() or 1, 2 ** random.uniform(3, 7)
+    levels = np.round(np.log1p(255 * np.abs(narrow) / peak) / np.log(256) * steps) / steps
+    return soxr.resample(np.sign(narrow) * peak * (256**levels - 1) / 255, 8_000, rate)
 
 
 def codec(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
@@ -101,11 +116,31 @@ def channel(samples: np.ndarray, rate: int, random: Generator) -> np.ndarray:
     return samples
 
 
+def _filtered(
+    samples: np.ndarray, rate: int, gain: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    size = fft.next_fast_len(len(samples), real=True)
+    hertz = np.maximum(fft.rfftfreq(size, 1 / rate), 1)
+    return fft.irfft(fft.rfft(samples, size) * gain(hertz), size)[: len(samples)]
+
+
 def _fit(samples: np.ndarray, length: int) -> np.ndarray:
     return np.pad(samples[:length], (0, max(0, length - len(samples))))
 
 
 EFFECTS: dict[str, Effect] = {
     effect.__name__: effect
-    for effect in (slower, faster, pitch, hiss, noise, room, telephone, codec, channel)
+    for effect in (
+        slower,
+        faster,
+        pitch,
+        hiss,
+        noise,
+        room,
+        microphone,
+        telephone,
+        line,
+        codec,
+        channel,
+    )
 }

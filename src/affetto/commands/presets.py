@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 
 from affetto.commands.entries import set_entry
 from affetto.config import suggest
+from affetto.corpora.demos import HOW_TO_GET
 from affetto.errors import UserError
 from affetto.stages.params import Params, edit_params, read_params
 from affetto.workspace import Workspace
@@ -50,9 +51,11 @@ def write_presets(workspace: Workspace, presets: list[str], corpus: str | None =
             _merge(document, TEMPLATES.get_template(f"{name}.yaml").render(context))
         for name in _lacking(document):
             if name not in PUBLIC:
+                way_out = (
+                    HOW_TO_GET if name == "demos" else f"Give it with `affetto add {name} PATH`."
+                )
                 raise UserError(
-                    f'There is no corpus "{name}".{suggest(name, params.corpora)} '
-                    f"Give it with `affetto add {name} PATH`."
+                    f'There is no corpus "{name}".{suggest(name, params.corpora)} {way_out}'
                 )
             _merge(document, PUBLIC[name].read_text(encoding="utf-8"))
 

@@ -3,7 +3,7 @@
 augmentations:
   {{ corpus }}-{{ copies }}:
     clips: "{{ corpus }}"
-    copies: [{{ "[slower], [faster], " if copies == "channels" }}[slower, channel], [faster, channel]]
+    copies: [[slower, channel], [faster, channel]{{ ", [microphone, line], [room, microphone]" if copies == "channels" }}]
 features:
   {{ name }}{{ suffix }}:
     clips: {{ corpus }}-{{ copies }}
