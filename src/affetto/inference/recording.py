@@ -65,7 +65,7 @@ def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]
     if isinstance(source, str | PathLike | bytes):
         return stream_sound(source if isinstance(source, bytes) else Path(source), longest=longest)
     if isinstance(source, Sound):
-        source, rate = source.samples, source.rate
+        return iter([Sound.of(source.samples, source.rate)])
     if rate is None:
         raise UserError("An array does not tell its rate. Give it, as in `sample_rate=16000`.")
     return iter([Sound.of(source, rate)])

@@ -2,7 +2,7 @@
 
 from affetto import corpora, models
 from affetto.augment.copies import Augmentation
-from affetto.config import parse, parse_kind, suggest
+from affetto.config import Settings, parse, parse_kind, suggest
 from affetto.corpora.fetch import Download
 from affetto.corpora.pool import Pool
 from affetto.errors import UserError
@@ -14,6 +14,14 @@ from affetto.models.base import Compute
 from affetto.stages.params import Params
 from affetto.tracking.gate import Gate
 
+PLAIN: dict[str, type[Settings]] = {
+    "downloads": Download,
+    "pools": Pool,
+    "splits": SplitSettings,
+    "augmentations": Augmentation,
+    "experiments": Experiment,
+    "evaluations": Evaluation,
+}
 RESERVED = {"champion", "previous"}  # folders of `models/`
 
 
@@ -24,14 +32,7 @@ def check_params(params: Params) -> None:
         parse_kind(corpora.KINDS, *params.entry("corpora", name))
     for name in params.features:
         parse_features(*params.entry("features", name))
-    for section, settings in [
-        ("downloads", Download),
-        ("pools", Pool),
-        ("splits", SplitSettings),
-        ("augmentations", Augmentation),
-        ("experiments", Experiment),
-        ("evaluations", Evaluation),
-    ]:
+    for section, settings in PLAIN.items():
         for name in getattr(params, section):
             parse(settings, *params.entry(section, name))
     for name in params.experiments:

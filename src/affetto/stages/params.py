@@ -1,5 +1,6 @@
 """Reading `params.yaml`. A stage parses its own entry, and so imports only what that needs."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -41,9 +42,14 @@ class Params(Settings):
 
 def read_params(workspace: Workspace) -> Params:
     try:
-        return parse(Params, YAML(typ="safe").load(workspace.params), "params.yaml")
+        document = YAML(typ="safe").load(workspace.params)
     except YAMLError as error:
-        raise UserError(f"params.yaml is not valid YAML: {error}") from None
+        unseen = re.search(rb"(?m)^ *\t|\xc2\xa0", workspace.params.read_bytes())
+        hint = "\nIt has a tab or a non-breaking space. Use plain spaces." if unseen else ""
+        raise UserError(f"params.yaml is not valid YAML: {error}{hint}") from None
+    if not document:
+        raise UserError("params.yaml is empty. Restore it with `git checkout params.yaml`.")
+    return parse(Params, document, "params.yaml")
 
 
 @contextmanager
