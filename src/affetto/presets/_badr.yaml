@@ -5,7 +5,7 @@
 splits:
   valence-random{{ suffix }}: { {{ data.task }}, protocol: clips, folds: 5, tested: 1, stratified: false}
   valence-augment-first{{ suffix }}: { {{ data.task }}, protocol: leaky-augment-first, folds: 5, tested: 1}
-  valence-split-first{{ suffix }}: { {{ data.task }}, protocol: clips, folds: 5, tested: 1}
+  valence-split-first{{ suffix }}: { {{ data.task }}, protocol: clips, folds: 5}
 features:
 {% for name, clips in [("badr", corpus), ("badr-augmented", data.copies)] %}
   {{ name }}{{ suffix }}: {clips: "{{ clips }}", {{ data.mfcc }}, trim: false, output: mean, frames: 242}

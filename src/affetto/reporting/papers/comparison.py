@@ -45,28 +45,18 @@ def comparison_picture(rows: Sequence[Row], title: str, path: Path) -> Markup:
         figure.set_layout_engine("constrained")
         figure.suptitle("; ".join([title, *shared]), x=0.01, ha="left", weight="bold", size=10)
         axes = figure.add_subplot(xlabel="accuracy, %", ylim=(len(rows) - 0.5, -0.5))
-        for lane, series in enumerate(SERIES):
-            points = [
-                (100 * row.accuracies[series], place + 0.2 * (lane - 1.5))
-                for place, row in enumerate(rows)
-                if series in row.accuracies
-            ]
-            if points:
-                across, down = zip(*points, strict=True)
-                axes.plot(across, down, MARKERS[series], c=COLOURS[series], ms=5, label=series)
-            for point in points:
-                axes.annotate(
-                    percent(point[0] / 100),
-                    point,
-                    (6, -2.6),
-                    textcoords="offset points",
-                    color=COLOURS[series],
-                    size=7.5,
-                )
+        for place, row in enumerate(rows):
+            for series, accuracy in row.accuracies.items():
+                point = 100 * accuracy, place + 0.2 * (SERIES.index(series) - 1.5)
+                leaky = series in row.ours and row.ours[series].record.leaky
+                text, colour = percent(accuracy) + " leaky" * leaky, COLOURS[series]
+                axes.plot(*point, MARKERS[series], color=colour, markersize=5, label=series)
+                axes.annotate(text, point, (6, -2.6), textcoords="offset points", c=colour, size=7)
         for place in range(0, len(rows), 2):
             axes.axhspan(place - 0.5, place + 0.5, color="#f3f5fc", zorder=0)
         axes.set_yticks(range(len(rows)), [row.title for row in rows], color=INK)
         axes.tick_params(axis="y", length=0)
         axes.set_xlim(right=100)
-        figure.legend(loc="outside lower center", ncols=len(SERIES), handletextpad=0)
+        keys = {line.get_label(): line for line in axes.lines}
+        figure.legend(handles=keys.values(), loc="outside lower center", ncols=4, handletextpad=0)
         return embed(figure, path, title)
