@@ -37,6 +37,17 @@ def test_the_highest_score_is_libsvms_decision(classes, scaling):
     assert same.mean() > 0.99
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("scaling", ["standard", "range"])
+def test_a_large_corpus_gets_the_same_decisions_without_a_kernel(classes, scaling, monkeypatch):
+    train = examples(np.minimum(np.arange(900) % (classes + 2), classes - 1), classes)
+    svm = Svm(kind="svm", c=0.3, scaling=scaling)
+    exact = predicted(svm, Job(train, 0), train)
+    monkeypatch.setattr("affetto.models.svm.MOST_KERNEL_CLIPS", 100)
+    monkeypatch.delattr("sklearn.svm.SVC")
+    assert np.mean(predicted(svm, Job(train, 0), train) == exact) > 0.98
+
+
 def test_a_class_absent_from_training_keeps_its_column_and_is_never_chosen():
     train = examples(np.array([0, 1, 3] * 20), classes=4, strength=3)
     svm = Svm(kind="svm")

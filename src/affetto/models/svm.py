@@ -4,6 +4,7 @@ scikit-learn fits it; the fitted machine is a few arrays, which NumPy alone appl
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,10 @@ from pydantic import PositiveFloat
 
 from affetto.errors import UserError
 from affetto.models.base import Examples, Fit, Job, Model, Weights, table
+
+MOST_KERNEL_CLIPS = 5000  # beyond this, a kernel's square of the clips costs too much
+
+Planes = tuple[np.ndarray, np.ndarray]  # a normal and an intercept for each pair of classes
 
 
 class Svm(Model):
@@ -23,8 +28,6 @@ class Svm(Model):
     ties: Literal["margin", "first"] = "margin"
 
     def fit(self, job: Job) -> Fit:
-        from sklearn.svm import SVC
-
         present = np.unique(job.train.labels)
         if len(present) < 2:
             raise UserError("An SVM needs two classes to train on, and a fold has one. Add clips.")
@@ -37,21 +40,44 @@ class Svm(Model):
         spread[np.ptp(rows, axis=0) == 0] = 1
         rows = (rows - offset) / spread
 
-        # One matrix product gives the kernel far sooner than libsvm's own loops do.
-        machine = SVC(
-            C=self.c, kernel="precomputed", class_weight="balanced" if self.balanced else None
-        )
-        machine.fit(rows @ rows.T, job.train.labels)
-        duals = pairwise_duals(machine.dual_coef_, machine.n_support_)
-        # With two classes, scikit-learn turns the signs round to favour the second.
-        sign = -1 if len(present) == 2 else 1
-        planes = sign * duals @ rows[machine.support_] / spread
+        solve = self.by_kernel if len(rows) <= MOST_KERNEL_CLIPS else self.by_pairs
+        planes, intercepts = solve(rows, job.train.labels)
+        planes = planes / spread
         weights = {
             "planes": planes,
-            "intercepts": sign * machine.intercept_ - planes @ offset,
+            "intercepts": intercepts - planes @ offset,
             "present": np.isin(np.arange(job.train.classes), present),
         }
         return Fit(encoding | weights, details=details)
+
+    def by_kernel(self, rows: np.ndarray, labels: np.ndarray) -> Planes:
+        """One matrix product gives the kernel far sooner than libsvm's own loops do."""
+        from sklearn.svm import SVC
+
+        weight = "balanced" if self.balanced else None
+        machine = SVC(C=self.c, kernel="precomputed", class_weight=weight)
+        machine.fit(rows @ rows.T, labels)
+        duals = pairwise_duals(machine.dual_coef_, machine.n_support_)
+        # With two classes, scikit-learn turns the signs round to favour the second.
+        sign = -1 if len(machine.classes_) == 2 else 1
+        return sign * duals @ rows[machine.support_], sign * machine.intercept_
+
+    def by_pairs(self, rows: np.ndarray, labels: np.ndarray) -> Planes:
+        """Nearly the same planes from liblinear, in time and memory that grow as the clips do."""
+        from sklearn.svm import LinearSVC
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        weights = compute_sample_weight("balanced" if self.balanced else None, labels)
+        planes, intercepts = [], []
+        for first, second in combinations(np.unique(labels), 2):
+            pair = np.isin(labels, (first, second))
+            # liblinear penalises the intercept, which matters little about the centre.
+            centre = rows[pair].mean(axis=0)
+            machine = LinearSVC(C=self.c, loss="hinge", tol=0.1, random_state=0)
+            machine.fit(rows[pair] - centre, labels[pair] == first, weights[pair])
+            planes.append(machine.coef_[0])
+            intercepts.append(machine.intercept_[0] - machine.coef_[0] @ centre)
+        return np.array(planes), np.array(intercepts)
 
     def learn_encoding(self, examples: Examples) -> tuple[Weights, dict[str, list[int]]]:
         """Which columns the machine reads and, if discretised, the bin that each stands for."""
