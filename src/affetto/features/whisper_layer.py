@@ -31,36 +31,34 @@ class Layer(nn.Module):
         )
         for product in (self.project, self.mix, self.widen, self.narrow):
             product.to(dtype)  # the residual stream and its norms stay in float32
-        nothing = torch.zeros(1, self.mix.in_features // HEAD_WIDTH, 0, HEAD_WIDTH, dtype=dtype)
+        nothing = torch.zeros(self.mix.in_features // HEAD_WIDTH, 0, HEAD_WIDTH, dtype=dtype)
         self.register_buffer("silent_keys", nothing)
         self.register_buffer("silent_values", nothing)
 
     def heads(self, frames: Tensor) -> Tensor:
-        """Queries, keys and values, each (1, heads, time, width)."""
+        """Queries, keys and values, each (heads, time, width)."""
         joint = self.project(self.norms[0](frames).to(self.project.weight.dtype))
-        return joint.view(1, -1, 3, self.silent_keys.shape[1], HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        return joint.view(-1, 3, self.silent_keys.shape[0], HEAD_WIDTH).permute(1, 2, 0, 3)
 
     def learn_silence(self, frames: Tensor) -> Tensor:
         """Remember the frames of 30 s of silence, and pass them on."""
-        _, keys, values = self.heads(frames)[:, :, :, SILENCE_FRAMES]
+        _, keys, values = self.heads(frames)[:, :, SILENCE_FRAMES]
         frames, _ = self(frames, [len(frames)])
         self.silent_keys, self.silent_values = keys.contiguous(), values.contiguous()
         return frames
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Written out, since torch's fused attention takes twice as long on so few frames."""
         # Each silent frame stands for those that were left out beside it.
-        silent = torch.full_like(self.silent_keys[:, :1, None, :, 0], math.log(SILENCE_FRAMES.step))
-        heard = functional.scaled_dot_product_attention(
-            queries,
-            torch.cat([keys, self.silent_keys], dim=2),
-            torch.cat([values, self.silent_values], dim=2),
-            torch.cat([torch.zeros_like(keys[:, :1, None, :, 0]), silent], dim=3),
-        )
-        return heard[0].transpose(0, 1).flatten(1)
+        silent = torch.full_like(self.silent_keys[:1, None, :, 0], math.log(SILENCE_FRAMES.step))
+        bias = torch.cat([torch.zeros_like(keys[:1, None, :, 0]), silent], dim=2)
+        keys = torch.cat([keys, self.silent_keys], dim=1).transpose(1, 2)
+        shares = torch.baddbmm(bias, queries, keys, alpha=HEAD_WIDTH**-0.5).softmax(dim=2)
+        return (shares @ torch.cat([values, self.silent_values], dim=1)).transpose(0, 1).flatten(1)
 
     def forward(self, frames: Tensor, lengths: list[int]) -> tuple[Tensor, Tensor]:
         """The layer's output, and the activity of its wide inner layer."""
-        heard = torch.cat([self.attend(*clip) for clip in apart(self.heads(frames), lengths, 3)])
+        heard = torch.cat([self.attend(*clip) for clip in apart(self.heads(frames), lengths, 2)])
         frames = frames + self.mix(heard)
         inner = functional.gelu(self.widen(self.norms[1](frames).to(heard.dtype)))
         return frames + self.narrow(inner), inner

@@ -21,6 +21,7 @@ from affetto.features.whisper_layer import Layer, apart, linear
 from affetto.hardware import best_device, fast_precision
 
 PACKED_FRAMES = 2400  # of spectrogram; more would leave the processor's cache
+MOST_ONNX_BYTES = 2.1e9
 SILENCE = -0.8  # in the log-mel of a clip at the usual level
 
 _loading = threading.Lock()
@@ -116,9 +117,15 @@ def encode(encoder: str, layers: tuple[int, int], powers: list[np.ndarray]) -> l
 
 
 def export(encoder: str, layers: tuple[int, int], path: Path) -> None:
+    model = load(encoder, layers, "cpu", torch.float32)
+    if sum(value.nbytes for value in model.state_dict().values()) > MOST_ONNX_BYTES:
+        raise UserError(
+            f"{layers[1]} layers of {encoder} exceed the 2 GB that a bundle's encoder may take. "
+            "End `layers` earlier, or give the experiment `bundle: false`."
+        )
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            load(encoder, layers, "cpu", torch.float32),
+            model,
             (torch.ones(101, 201),),
             path,
             input_names=["power"],
