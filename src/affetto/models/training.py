@@ -53,18 +53,22 @@ class Classifier(lightning.LightningModule):
             self.global_rank,
             seed=self.job.seed,
         )
-        return self._loader(self.job.train, order)
+        return self._loader("train", order)
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
         watch = self.job.watch
-        return self._loader(watch, range(len(watch.labels))) if watch else []
+        return self._loader("watch", range(len(watch.labels))) if watch else []
 
-    def _loader(self, examples: Examples, order: Any) -> DataLoader:
-        rows: Any = range(len(examples.labels))
-        collate = partial(_collate, self.gather, examples)
+    def _loader(self, side: str, order: Any) -> DataLoader:
+        rows: Any = range(len(getattr(self.job, side).labels))
+        collate = partial(self._collate, side)
         # Without its own generator it draws from dropout's, though not in a resumed epoch.
         size, own = self.settings.batch_size, torch.Generator()
         return DataLoader(rows, size, sampler=order, collate_fn=collate, generator=own)
+
+    def _collate(self, side: str, rows: list[int]) -> Batch:
+        examples: Examples = getattr(self.job, side)
+        return *self.gather(examples.inputs, rows), torch.tensor(examples.labels[rows])
 
     def on_train_epoch_start(self) -> None:
         seeds = np.random.SeedSequence([self.job.seed, self.current_epoch, self.global_rank])
@@ -111,10 +115,6 @@ class Classifier(lightning.LightningModule):
 
     def set_extra_state(self, state: Curve) -> None:
         self.curve = state
-
-
-def _collate(gather: Gather, examples: Examples, rows: list[int]) -> Batch:
-    return *gather(examples.inputs, rows), torch.tensor(examples.labels[rows])
 
 
 class Resumable(Checkpoint):
@@ -176,4 +176,6 @@ def train(
             use_distributed_sampler=False,
         )
         trainer.fit(classifier, ckpt_path=resume, weights_only=True)
+    # Lightning's objects refer to each other, and would keep the clips until a collection.
+    del classifier.job
     return classifier.curve
