@@ -1,9 +1,11 @@
 """Finding outputs that have rotted on the disk. DVC goes by a file's time, and trusts its cache."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from ruamel.yaml import YAML, YAMLError
 
 from affetto.files import file_hash, read_json, remove
@@ -21,6 +23,21 @@ def locked_outputs(lock: Path) -> dict[str, str]:
         print("dvc.lock is damaged, and will be made again.", file=sys.stderr)
         lock.unlink()
         return {}
+
+
+def drop_dead_claims(workspace: Workspace) -> None:
+    """DVC honours the claims of a killed run for as long as nobody has reaped its process."""
+    claims = workspace.root / ".dvc" / "tmp" / "rwlock"
+    pids = re.findall(rb'"pid": (\d+)', claims.read_bytes()) if claims.exists() else []
+    if pids and not any(_alive(int(pid)) for pid in pids):
+        claims.unlink()
+
+
+def _alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def drop_damaged(workspace: Workspace) -> None:

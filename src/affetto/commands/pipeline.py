@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 from filelock import FileLock, Timeout
 
-from affetto.commands.damage import drop_damaged
+from affetto.commands.damage import drop_damaged, drop_dead_claims
 from affetto.files import DRAFT, remove
 from affetto.shards import SUFFIX, adopt
 from affetto.stages.check import check_params
@@ -59,6 +59,7 @@ def mend(workspace: Workspace) -> None:
     for place in ("data/*/", "models/", "reports/", "reports/*/", ".affetto/cache/"):
         for draft in workspace.root.glob(f"{place}{DRAFT}*"):
             remove(draft)
+    drop_dead_claims(workspace)
     drop_damaged(workspace)
     shards = (p for top in ("clips", "features") for p in workspace.data.glob(f"{top}/*/*{SUFFIX}"))
     adopt(workspace.cache, shards)
