@@ -140,3 +140,14 @@ def test_a_class_that_one_speaker_alone_has_does_not_flatten_the_probabilities(t
     inputs = [frames for frames, kept in zip(inputs, rare, strict=True) if kept]
     outcome = run(Svm(kind="svm"), plan_of(manifest[rare]), inputs, tmp_path)
     assert outcome.final.temperature < 1
+
+
+def test_a_pooled_head_learns_to_look_past_what_sets_a_corpus_apart(tmp_path):
+    manifest, inputs = corpus(speakers=12, voices=0.2)
+    manifest["corpus"] = np.where(manifest["speaker"].astype(int) < 6, "studio", "street")
+    angry = np.mean([inputs[n] for n in np.flatnonzero(manifest["emotion"] == "anger")], (0, 1))
+    shift = 4 * (angry - np.mean(inputs, (0, 1))) + np.random.default_rng(1).normal(0, 2, 24)
+    street = manifest["corpus"] == "street"
+    inputs = [frames + np.float32(shift) * own for frames, own in zip(inputs, street, strict=True)]
+    found = run(Head(kind="head", ridge=1), plan_of(manifest), inputs, tmp_path).predictions
+    assert (found["label"] == found["predicted"]).mean() > 0.9

@@ -52,7 +52,8 @@ def cross_validate(
     """`inputs` go with the plan's rows. Finished fits wait in `scratch` for a run cut short."""
     rows, protocol = plan.rows, plan.audit["protocol"]
     labels = rows["label"].map(classes.index).to_numpy()
-    examples = Examples(inputs, labels, rows["speaker"].to_numpy(), len(classes))
+    corpora = rows["corpus"].to_numpy() if rows["corpus"].nunique() > 1 else None
+    examples = Examples(inputs, labels, rows["speaker"].to_numpy(), len(classes), corpora)
     leaked = examples if protocol == "leaky-select-first" else None
 
     def task(name: str, train: np.ndarray, test: np.ndarray, watched: bool = False) -> Task:

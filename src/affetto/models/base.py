@@ -38,11 +38,13 @@ class Examples:
     labels: np.ndarray  # indices into the classes
     speakers: np.ndarray
     classes: int
+    corpora: np.ndarray | None = None  # where there are several
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         """The examples where a boolean mask is true."""
         inputs = Picked(self.inputs, np.flatnonzero(chosen).tolist())
-        return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes)
+        corpora = None if self.corpora is None else self.corpora[chosen]
+        return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes, corpora)
 
 
 class Compute(Settings):

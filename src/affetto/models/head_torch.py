@@ -74,7 +74,7 @@ def fit_head(settings: Head, job: Job) -> Fit:
 
 def _centre_speakers(rows: Tensor, examples: Examples) -> None:
     """A speaker's offset is what their emotions do not explain. Few emotions tell little of it."""
-    names, speakers = np.unique(examples.speakers, return_inverse=True)
+    names, firsts, speakers = np.unique(examples.speakers, return_index=True, return_inverse=True)
     counts = torch.zeros(len(names), examples.classes)
     np.add.at(counts.numpy(), (speakers, examples.labels), 1)
     expected = (
@@ -82,6 +82,10 @@ def _centre_speakers(rows: Tensor, examples: Examples) -> None:
     )
     trust = ((counts > 0).sum(1, keepdim=True) - 1) / (examples.classes - 1)
     offsets = trust * (_means(rows, speakers, len(names)) - expected)
+    if examples.corpora is not None:
+        # What a corpus's speakers share stays in, so that the head learns to look past it.
+        corpora = np.unique(examples.corpora[firsts], return_inverse=True)[1]
+        offsets -= _means(offsets, corpora, corpora.max() + 1)[corpora]
     for chunk, own in _chunks(rows, speakers):
         chunk -= offsets[own]
 
