@@ -190,6 +190,8 @@ def test_with_no_ravdess_the_demo_runs_and_says_so_and_dvc_alone_stops(tmp_path)
     said = desk.run("affetto", "run", "--or-demo")
     assert "could not be downloaded" in said.splitlines()[0]
     assert "make run RAVDESS=PATH" in said.splitlines()[-1]
+    assert "version 1 in MLflow's registry" in said
+    assert not (tmp_path / "mlflow.db").exists()
     assert not desk.workspace.metrics("compare-svm").exists()
     demo = Workspace(tmp_path / "workspaces" / "demo")
     assert read_json(demo.bundle("champion") / "bundle.json")["caveats"] == [

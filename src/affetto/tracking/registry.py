@@ -1,6 +1,8 @@
 """MLflow's model registry: a version for each candidate, and an alias that mirrors the champion."""
 
+import os
 from pathlib import Path
+from unittest.mock import patch
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
@@ -36,9 +38,11 @@ def register(
     tags = {CORPUS + corpus: md5 for corpus, md5 in lineage.corpora.items()}
     tags |= {"experiment": result.name, "verdict": verdict}
     description = "\n".join(lineage.reasons)
-    return client.create_model_version(
-        name, f"models:/{model_id}", run_id, tags, description=description, model_id=model_id
-    )
+    # MLflow looks the model up in its default store, the current folder's, and not the client's.
+    with patch.dict(os.environ, MLFLOW_TRACKING_URI=client.tracking_uri):
+        return client.create_model_version(
+            name, f"models:/{model_id}", run_id, tags, description=description, model_id=model_id
+        )
 
 
 def unmirrored(workspace: Workspace) -> Path:
