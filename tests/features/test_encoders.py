@@ -54,6 +54,15 @@ def test_on_a_full_30_s_the_encoder_is_transformers_own(reference):
     assert alike(third_layer(model, wave), reference(wave)) < 1e-4
 
 
+def test_laying_the_weights_out_for_the_processor_changes_no_feature():
+    power = torch.from_numpy(spectrogram(babble(5)))
+    plain = whisper_torch.WhisperEncoder(TINY.encoder, TINY.layers, torch.float32)
+    fast = whisper_torch.load(TINY.encoder, TINY.layers, "cpu", torch.float32)
+    with torch.inference_mode():
+        plain.learn_silence()
+        assert alike(fast(power), plain(power)) < 1e-4
+
+
 def test_the_memory_of_silence_brings_a_short_clip_nearer_to_its_padded_self(reference):
     wave = condition(Sound(babble(2), RATE), RATE, trim=True, level=True)
     bare = third_layer(whisper_torch.WhisperEncoder(TINY.encoder, TINY.layers, torch.float32), wave)

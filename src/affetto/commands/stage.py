@@ -1,6 +1,7 @@
 """The command that every stage of `dvc.yaml` runs."""
 
 import gc
+import os
 from importlib import import_module
 from typing import Annotated
 
@@ -13,9 +14,15 @@ def stage(name: str, entry: Annotated[list[str] | None, typer.Argument()] = None
     """Run one stage of the pipeline, for one entry of params.yaml."""
     from affetto.stages.running import running
 
-    # Importing torch and MLflow makes a million objects, which the collector would sift many times.
-    gc.set_threshold(100_000)
+    tune_process()
     workspace = Workspace.find()
     with running(workspace):
         import_module(f"affetto.stages.{name}").run(workspace, *entry or [])
     gc.freeze()
+
+
+def tune_process() -> None:
+    # Importing torch and MLflow makes a million objects, which the collector would sift many times.
+    gc.set_threshold(100_000)
+    # Set before torch is imported, this gives its large tensors huge pages, and far fewer faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

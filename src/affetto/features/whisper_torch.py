@@ -17,10 +17,12 @@ from affetto.errors import UserError
 from affetto.features.encoder import RATE, check_depth
 from affetto.features.hub import WEIGHTS, encoder_file
 from affetto.features.summary import summary
-from affetto.features.whisper_layer import Layer, apart, linear
+from affetto.features.whisper_layer import Layer, apart
+from affetto.features.whisper_product import Product, lay_out_for_x86
 from affetto.hardware import best_device, fast_precision
 
 PACKED_FRAMES = 2400  # of spectrogram; more would leave the processor's cache
+ROUND_FRAMES = 16  # packs are filled up to a multiple, since oneDNN compiles anew for each size
 MOST_ONNX_BYTES = 2.1e9
 SILENCE = -0.8  # in the log-mel of a clip at the usual level
 
@@ -45,7 +47,7 @@ class WhisperEncoder(nn.Module):
                 raise UserError(f"{encoder} is no Whisper model. Is its `kind` wav2vec2?")
             check_depth(encoder, layers, sum(name.endswith("fc1.weight") for name in names))
             front = under("conv")
-            self.front = nn.ModuleList([linear(front, "1"), linear(front, "2")]).to(dtype)
+            self.front = nn.ModuleList(Product(front, n, gelu=True) for n in "12").to(dtype)
             self.layers = nn.ModuleList(
                 Layer(under(f"layers.{n}."), dtype) for n in range(layers[1])
             )
@@ -56,7 +58,7 @@ class WhisperEncoder(nn.Module):
 
     def learn_silence(self) -> None:
         shape = (2 * len(self.positions), self.mel_filters.shape[1])
-        frames = self.embed(self.positions.new_full(shape, SILENCE))
+        (frames,) = self.embed([self.positions.new_full(shape, SILENCE)])
         for layer in self.layers:
             assert isinstance(layer, Layer)
             frames = layer.learn_silence(frames)
@@ -65,18 +67,17 @@ class WhisperEncoder(nn.Module):
         mel = (power @ self.mel_filters).clamp(min=1e-10).log10()
         return (torch.maximum(mel, mel.max() - 8) + 4) / 4
 
-    def embed(self, mel: Tensor) -> Tensor:
+    def embed(self, clips: Sequence[Tensor]) -> list[Tensor]:
         """The two convolutions, as matrix products: those need no tuning for each new length."""
-        frames = mel.to(next(self.front.parameters()).dtype)
         for convolution, stride in zip(self.front, (1, 2), strict=True):
-            edged = functional.pad(frames, (0, 0, 1, 1))
-            taps = [edged[:-2:stride], edged[1:-1:stride], edged[2::stride]]
-            frames = functional.gelu(convolution(torch.cat(taps, dim=1)))
-        return frames.float() + self.positions[: frames.shape[0]]
+            edged = (functional.pad(clip, (0, 0, 1, 1)) for clip in clips)
+            taps = [torch.cat([x[:-2:stride], x[1:-1:stride], x[2::stride]], dim=1) for x in edged]
+            clips = apart(convolution(torch.cat(taps)), [clip.shape[0] for clip in taps], 0)
+        return [clip.float() + self.positions[: clip.shape[0]] for clip in clips]
 
     def states(self, powers: Sequence[Tensor]) -> Iterator[tuple[Tensor, Tensor, list[int]]]:
         """Each layer's frames and inner activity for clips packed end to end, and their lengths."""
-        clips = [self.embed(self.log_mel(power)) for power in powers]
+        clips = self.embed([self.log_mel(power) for power in powers])
         frames, lengths = torch.cat(clips), [clip.shape[0] for clip in clips]
         for layer in self.layers:
             frames, inner = layer(frames, lengths)
@@ -95,9 +96,11 @@ class WhisperEncoder(nn.Module):
 @lru_cache(maxsize=1)
 @torch.no_grad()
 def load(encoder: str, layers: tuple[int, int], device: str, dtype: torch.dtype) -> WhisperEncoder:
-    model = WhisperEncoder(encoder, layers, dtype).to(device).requires_grad_(False)
+    model = WhisperEncoder(encoder, layers, dtype).to(device)
+    if device == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        lay_out_for_x86(model)
     model.learn_silence()
-    return model.eval()
+    return model
 
 
 def encode(encoder: str, layers: tuple[int, int], powers: list[np.ndarray]) -> list[np.ndarray]:
@@ -111,18 +114,22 @@ def encode(encoder: str, layers: tuple[int, int], powers: list[np.ndarray]) -> l
     rows: list[np.ndarray] = []
     with torch.inference_mode():
         for pack in np.unique(packs):
-            own = (torch.from_numpy(powers[i]).to(device) for i in np.flatnonzero(packs == pack))
-            rows.extend(model(*own).cpu().numpy())
+            own = [torch.from_numpy(powers[i]).to(device) for i in np.flatnonzero(packs == pack)]
+            spare = ROUND_FRAMES - sum((len(power) + 1) // 2 for power in own) % ROUND_FRAMES
+            filler = own[0].new_ones(2 * spare, own[0].shape[1])
+            rows.extend(model(*own, filler)[:-1].cpu().numpy())
     return rows
 
 
+@torch.no_grad()
 def export(encoder: str, layers: tuple[int, int], path: Path) -> None:
-    model = load(encoder, layers, "cpu", torch.float32)
+    model = WhisperEncoder(encoder, layers, torch.float32)
     if sum(value.nbytes for value in model.state_dict().values()) > MOST_ONNX_BYTES:
         raise UserError(
             f"{layers[1]} layers of {encoder} exceed the 2 GB that a bundle's encoder may take. "
             "End `layers` earlier, or give the experiment `bundle: false`."
         )
+    model.learn_silence()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             model,
