@@ -25,6 +25,17 @@ def cleared(frames: Tensor, mask: Tensor) -> Tensor:
     return frames if mask.all() else frames * mask[..., None]
 
 
+def gathered(frames: Tensor, mask: Tensor) -> Tensor:
+    """`frames[mask]`, in a fraction of its time."""
+    return frames.flatten(0, 1).index_select(0, mask.flatten().nonzero()[:, 0])
+
+
+def scattered(rows: Tensor, mask: Tensor) -> Tensor:
+    """The reverse of `gathered`, with zeros between."""
+    frames = rows.new_zeros(mask.numel(), rows.shape[1])
+    return frames.index_copy_(0, mask.flatten().nonzero()[:, 0], rows).unflatten(0, mask.shape)
+
+
 def glorot(layer: nn.Conv2d | nn.Conv1d | nn.Linear) -> None:
     nn.init.xavier_uniform_(layer.weight)
     if layer.bias is not None:
@@ -57,8 +68,7 @@ class Norm(nn.Module):
     def forward(self, frames: Tensor, mask: Tensor) -> Masked:
         if mask.all():
             return self.layers(frames.flatten(0, 1)).view(frames.shape), mask
-        real = self.layers(frames[mask])
-        return real.new_zeros(frames.shape).index_put((mask,), real), mask
+        return scattered(self.layers(gathered(frames, mask)), mask), mask
 
 
 class Patches(nn.Module):
@@ -80,7 +90,8 @@ class Pool(Patches):
 
     def forward(self, frames: Tensor, mask: Tensor) -> Masked:
         groups, mask = super().forward(frames, mask)
-        return groups.max(dim=2).values, mask
+        peaks = functional.max_pool2d(groups.permute(0, 3, 1, 2), (1, self.size))
+        return peaks.permute(0, 2, 3, 1).squeeze(2), mask
 
 
 class Lstm(nn.Module):
