@@ -156,7 +156,9 @@ def labels(recognizer, features, expected, every_clip):
         yield share(f"Same label, {change}", [one[change] for one in kept], "at least 99%")
     bundle = recognizer.bundle
     inputs = features.extract([read_sound(path) for path in expected])
-    trained = [bundle.classes[index] for index in bundle.probabilities(inputs).argmax(axis=1)]
+    trained = [
+        bundle.classes[index] for index in bundle.fitted.outputs(inputs).scores.argmax(axis=1)
+    ]
     same = [one["emotion"] == label for one, label in zip(expected.values(), trained, strict=True)]
     yield share("Same label as the training code", same, "at least 99.5%")
 

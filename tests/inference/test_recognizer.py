@@ -21,7 +21,9 @@ def chances(answer):
 def test_every_kind_of_model_answers_a_clip_as_its_bundle_does(trained, corpora, name):
     recognizer, path = affetto.load(trained.bundle(name)), clip(corpora, ANGRY)
     bundle = recognizer.bundle
-    expected = bundle.probabilities(bundle.features([read_sound(path)]))[0]
+    expected = bundle.fitted.probabilities(
+        bundle.fitted.outputs(bundle.features([read_sound(path)]))
+    )[0]
     prediction = recognizer.predict(path)
     assert np.array_equal(chances(prediction), expected)
     assert prediction.emotion == bundle.classes[expected.argmax()]

@@ -38,11 +38,11 @@ class Fitted:
     most_novel: float = np.nan
 
     def outputs(self, inputs: Sequence[np.ndarray]) -> Outputs:
-        batches = [inputs[n : n + BATCH_CLIPS] for n in range(0, len(inputs), BATCH_CLIPS)]
-        model, weights = self.model, self.weights
-        return Outputs.joined(
-            [Outputs(model.scores(weights, b), model.novelty(weights, b)) for b in batches]
-        )
+        model, weights, parts = self.model, self.weights, []
+        for start in range(0, len(inputs), BATCH_CLIPS):
+            batch = [np.asarray(x, np.float32) for x in inputs[start : start + BATCH_CLIPS]]
+            parts.append(Outputs(model.scores(weights, batch), model.novelty(weights, batch)))
+        return Outputs.joined(parts)
 
     def probabilities(self, outputs: Outputs) -> np.ndarray:
         return softmax(outputs.scores / self.temperature)

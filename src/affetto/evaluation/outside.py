@@ -15,6 +15,7 @@ from affetto.corpora.manifest import Manifest
 from affetto.evaluation.fitted import Fitted
 from affetto.evaluation.metrics import summarise
 from affetto.evaluation.predictions import predictions
+from affetto.models.base import Picked
 from affetto.shards import Shards
 
 DRAWS = 5  # of the clips that a speaker's model is adapted on
@@ -39,8 +40,8 @@ class Trial:
         parts = self.rows.groupby("fold")
         return pd.concat(self._table(rows, self.models[fold], shards) for fold, rows in parts)
 
-    def _table(self, rows: Manifest, fitted: Fitted, shards: Shards) -> pd.DataFrame:
-        outputs = fitted.outputs([shards[audio] for audio in rows["audio"]])
+    def _table(self, rows: Manifest, fitted: Fitted, arrays: Any) -> pd.DataFrame:
+        outputs = fitted.outputs(Picked(arrays, list(rows["audio"])))
         allowed = np.where(np.isin(self.classes, self.answers), outputs.scores, -np.inf)
         fold = rows["fold"].iloc[0]
         return predictions(rows, fold, fitted, replace(outputs, scores=allowed), self.classes)
@@ -55,11 +56,12 @@ class Trial:
         tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
 
         def adapted(heard: Manifest, tested: Manifest) -> pd.DataFrame:
-            fitted = self.models[heard["fold"].iloc[0]].adapted([shards[a] for a in heard["audio"]])
-            return self._table(tested, fitted, shards).assign(heard=len(heard))
+            fitted = self.models[heard["fold"].iloc[0]].adapted([arrays[a] for a in heard["audio"]])
+            return self._table(tested, fitted, arrays).assign(heard=len(heard))
 
         named = self.rows[~self.rows["speaker"].str.fullmatch("(.*/unnamed)?")]
         for _, rows in named.groupby(["fold", "speaker"]):
+            arrays = {audio: shards[audio].astype(np.float32) for audio in rows["audio"]}
             for _ in range(DRAWS if rows["recording"].nunique() > 1 else 0):
                 heard = rows.sample(min(count, len(rows) // 2), random_state=random)
                 if len(others := rows[~rows["recording"].isin(heard["recording"])]):

@@ -1,13 +1,9 @@
 """A model as a folder that needs nothing else: settings, plain arrays and any encoder."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from affetto import models
-from affetto.audio import Sound
 from affetto.config import parse_kind
 from affetto.errors import UserError
 from affetto.evaluation.fitted import Fitted
@@ -38,29 +34,8 @@ class Bundle:
         self.classes: list[str] = about["classes"]
         self.caveats: list[str] = about["caveats"]
         model = parse_kind(models.KINDS, about["model"], f"{folder}, model")
-        self._fitted = Fitted.load(model, folder / WEIGHTS)
-        self._extract = parse_features(about["features"], f"{folder}, features").extractor(folder)
-
-    def features(self, sounds: Sequence[Sound]) -> list[np.ndarray]:
-        return self._extract(sounds)
-
-    def voice(self, inputs: Sequence[np.ndarray]) -> Fitted:
-        """The model as adapted to the one speaker of some unlabelled clips."""
-        return self._fitted.adapted(inputs)
-
-    def probabilities(
-        self, inputs: Sequence[np.ndarray], voice: Fitted | None = None
-    ) -> np.ndarray:
-        fitted = voice or self._fitted
-        return fitted.probabilities(fitted.outputs(inputs))
-
-    def likely(self, probabilities: np.ndarray) -> list[str]:
-        """The emotions, likeliest first, that hold the true one nine times in ten."""
-        chosen = self._fitted.likely(probabilities)
-        return [self.classes[index] for index in np.argsort(-probabilities) if chosen[index]]
-
-    def unfamiliar(self, inputs: Sequence[np.ndarray]) -> np.ndarray | None:
-        return self._fitted.unfamiliar(self._fitted.outputs(inputs))
+        self.fitted = Fitted.load(model, folder / WEIGHTS)
+        self.features = parse_features(about["features"], f"{folder}, features").extractor(folder)
 
 
 def write_bundle(folder: Path, fitted: Fitted, about: dict[str, Any], cache: Path) -> None:

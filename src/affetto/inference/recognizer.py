@@ -6,12 +6,12 @@ from itertools import islice
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from affetto.audio import Sound
 from affetto.errors import UserError
+from affetto.evaluation.fitted import Fitted
 from affetto.inference.bundle import Bundle
 from affetto.inference.prediction import Answer, Prediction, Segment
 from affetto.inference.recording import Recording, Source, pieces_of
@@ -26,11 +26,12 @@ class Recognizer:
     """It keeps nothing from one recording to the next, and threads may share it."""
 
     bundle: Bundle
-    voice: Any = None
+    fitted: Fitted  # the bundle's, or that as adapted to one speaker
 
     @classmethod
     def load(cls, folder: Path) -> "Recognizer":
-        return cls(Bundle(folder))
+        bundle = Bundle(folder)
+        return cls(bundle, bundle.fitted)
 
     def warm_up(self) -> None:
         """Load whatever waits for its first use, so that no later answer needs the disk."""
@@ -78,13 +79,15 @@ class Recognizer:
         ]
         if not inputs:
             raise UserError("The recordings to adapt to hold no speech. Give the speaker's clips.")
-        return replace(self, voice=self.bundle.voice(inputs))
+        return replace(self, fitted=self.bundle.fitted.adapted(inputs))
 
     def _hear(self, utterance: Utterance) -> Answer:
         # One at a time, so that no answer depends on its neighbours even by rounding.
-        inputs = self.bundle.features([utterance.sound])
-        flags = self.bundle.unfamiliar(inputs)
-        probabilities = self.bundle.probabilities(inputs, self.voice)[0]
+        outputs = self.fitted.outputs(self.bundle.features([utterance.sound]))
+        flags, probabilities = (
+            self.fitted.unfamiliar(outputs),
+            self.fitted.probabilities(outputs)[0],
+        )
         return self._answer(probabilities, None if flags is None else bool(flags[0]))
 
     def _pool(self, segments: list[Segment]) -> Answer:
@@ -101,11 +104,11 @@ class Recognizer:
         )
 
     def _answer(self, probabilities: np.ndarray, unfamiliar: bool | None) -> Answer:
-        classes = self.bundle.classes
+        classes, likely = self.bundle.classes, self.fitted.likely(probabilities)
         return Answer(
             emotion=classes[probabilities.argmax()],
             probabilities=dict(zip(classes, probabilities.astype(float).tolist(), strict=True)),
-            likely=self.bundle.likely(probabilities),
+            likely=[classes[index] for index in np.argsort(-probabilities) if likely[index]],
             unfamiliar=unfamiliar,
         )
 

@@ -96,6 +96,10 @@ class Model(Settings):
         raise UserError(f"A model of the kind `{self.kind}` cannot adapt to a speaker.")
 
 
+def one_row(frames: np.ndarray) -> np.ndarray:
+    """A clip's one frame, or the mean of its frames."""
+    return frames[0] if len(frames) == 1 else frames.mean(axis=0, dtype=np.float32)
+
+
 def table(inputs: Sequence[np.ndarray]) -> np.ndarray:
-    """A row for each clip: its one frame, or the mean of its frames."""
-    return np.array([frames.mean(axis=0, dtype=np.float32) for frames in inputs])
+    return np.array([one_row(frames) for frames in inputs], np.float32)

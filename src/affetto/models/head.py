@@ -21,6 +21,7 @@ class Head(Trained):
     learning_rate: PositiveFloat = 0.1
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
     balanced: bool = True
+    mixed_precision: bool = True
     ridge: NonNegativeFloat = 4
     centre_speakers: bool = True  # take each training speaker's own offset out of their clips
 
@@ -35,8 +36,9 @@ class Head(Trained):
     def novelty(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """The share of a clip that lies outside the main directions of the training clips."""
         rows = _standardised(weights, inputs)
-        inside = np.square(rows @ weights["directions"]).sum(axis=1)
-        return 1 - inside / (np.square(rows).sum(axis=1) + 1e-9)
+        # For one clip, the threads of BLAS would wake, and then spin on the encoder's cores.
+        inside = np.einsum("cw,wd->cd", rows, weights["directions"], optimize=len(rows) > 1)
+        return 1 - np.square(inside).sum(axis=1) / (np.square(rows).sum(axis=1) + 1e-9)
 
     def adapted(
         self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray

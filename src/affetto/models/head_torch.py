@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from affetto.models.base import Examples, Fit, Job
+from affetto.models.base import Examples, Fit, Job, one_row
 from affetto.models.head import Head
 from affetto.models.training import train
 
@@ -28,7 +28,7 @@ class Ridge(nn.Module):
         self.penalty = penalty * width * self.scale**2
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.scale * (rows.float() @ self.weight.T) + self.bias
+        return self.scale * (rows.float() @ self.weight.T).float() + self.bias
 
     def loss(self, scores: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
         classes, weights = len(class_weights), class_weights[labels]
@@ -102,9 +102,8 @@ def _chunks(rows: Tensor, groups: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]
 
 
 def _stack(inputs: Sequence[np.ndarray]) -> Tensor:
-    rows = (frames[0] if len(frames) == 1 else frames.mean(axis=0) for frames in inputs)
     row = np.dtype((inputs[0].dtype, inputs[0].shape[1:]))
-    return torch.from_numpy(np.fromiter(rows, row, len(inputs)))
+    return torch.from_numpy(np.fromiter(map(one_row, inputs), row, len(inputs)))
 
 
 def _gather(inputs: Tensor, rows: list[int]) -> tuple[Tensor]:
