@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
 from ruamel.yaml import YAML, YAMLError
 
 from affetto.files import file_hash, read_json, remove
+from affetto.processes import process_tag
 from affetto.workspace import Workspace
 
 
@@ -29,15 +29,8 @@ def drop_dead_claims(workspace: Workspace) -> None:
     """DVC honours the claims of a killed run for as long as nobody has reaped its process."""
     claims = workspace.root / ".dvc" / "tmp" / "rwlock"
     pids = re.findall(rb'"pid": (\d+)', claims.read_bytes()) if claims.exists() else []
-    if pids and not any(_alive(int(pid)) for pid in pids):
+    if pids and not any(process_tag(int(pid)) for pid in pids):
         claims.unlink()
-
-
-def _alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def drop_damaged(workspace: Workspace) -> None:

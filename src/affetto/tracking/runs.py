@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from mlflow.entities import Run
 
 from affetto.evaluation.results import Record, Result, read_result
 from affetto.files import digest
+from affetto.processes import process_tag
 from affetto.reporting.words import titled
 from affetto.tracking import git
 from affetto.tracking.contents import fingerprint, log_curve, log_record, log_result
@@ -48,17 +48,6 @@ def source_tags(commit: str, uncommitted: bool, trial: str = "") -> dict[str, st
 def source_now(workspace: Workspace) -> dict[str, str]:
     trial = os.environ.get("DVC_EXP_NAME", "")
     return source_tags(git.commit(workspace), git.uncommitted(workspace), trial)
-
-
-def process_tag(pid: int) -> str:
-    """Names a live process; its start time tells it from a later one with the same number."""
-    try:
-        process = psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            return f"{pid}@{process.create_time() - psutil.boot_time():.1f}"
-    except psutil.Error:
-        pass
-    return ""
 
 
 def abandoned(store: Store, run: Run) -> bool:
