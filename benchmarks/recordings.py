@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from affetto.audio import read_sound
+from affetto.corpora.finding import sounds_in
 from affetto.corpora.fingerprint import fingerprint, sound_hash
 from affetto.corpora.recordings import recordings
-from affetto.corpora.sources import sounds_in
 
 COPIED = 50
 CHANGES = {

@@ -91,9 +91,7 @@ def test_blocks_and_parts_are_slices_of_the_whole(forms, name, monkeypatch):
     monkeypatch.setattr(audio, "BLOCK_SAMPLES", 10_000)
     assert max(len(block.samples) for block in stream_sound(forms(name))) == 10_000
     assert np.array_equal(read_sound(forms(name)).samples, EXPECTED)
-    assert np.array_equal(read_sound(forms(name), 0.5, 2).samples, EXPECTED[24_000:96_000])
-    with pytest.raises(BadSound, match="no samples from 4 s on"):
-        read_sound(forms(name), 4)
+    assert np.array_equal(read_sound(forms(name)).part(0.5, 2).samples, EXPECTED[24_000:96_000])
 
 
 def test_files_joined_end_to_end_are_read_to_the_end(forms):

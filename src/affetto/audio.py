@@ -64,26 +64,29 @@ class Sound:
             return self
         return Sound(soxr.resample(self.samples, self.rate, rate), rate)
 
+    def part(self, start: float, end: float | None) -> "Sound":
+        """Between two times in seconds or, with no `end`, from the first on."""
+        last = None if end is None else round(end * self.rate)
+        return Sound(self.samples[round(start * self.rate) : last], self.rate)
 
-def read_sound(source: Path | bytes, start: float | None = None, end: float | None = None) -> Sound:
-    """Decode a file, or its part from `start` to `end` seconds, at its own rate."""
-    blocks = list(stream_sound(source, start, end))
+
+def read_sound(source: Path | bytes) -> Sound:
+    """Decode a file, at its own rate."""
+    blocks = list(stream_sound(source))
     return Sound(np.concatenate([block.samples for block in blocks]), blocks[0].rate)
 
 
-def stream_sound(
-    source: Path | bytes, start: float | None = None, end: float | None = None, longest: float = inf
-) -> Iterator[Sound]:
+def stream_sound(source: Path | bytes, longest: float = inf) -> Iterator[Sound]:
     """The same in blocks, at least one. The content decides the format, never the name."""
     try:
         with _open(source) as file:
             seconds = 0.0
-            for block in _mono(_decode(file, start or 0, inf if end is None else end, longest)):
+            for block in _mono(_decode(file, longest)):
                 seconds += block.seconds
                 _check_length(seconds, longest)
                 yield block
         if not seconds:
-            raise BadSound("it holds no samples" + (f" from {start:g} s on." if start else "."))
+            raise BadSound("it holds no samples.")
     except BadSound as error:
         if isinstance(source, bytes):
             raise
@@ -101,7 +104,7 @@ def _open(source: Path | bytes) -> BinaryIO:
         raise BadSound(f"it cannot be opened ({error.strerror}).") from None
 
 
-def _decode(file: BinaryIO, start: float, end: float, longest: float) -> Blocks:
+def _decode(file: BinaryIO, longest: float) -> Blocks:
     # Decoders guess from a file's name where they see one, so they get a nameless handle.
     handle: Any = file if isinstance(file, io.BytesIO) else file.fileno()
     head = file.read(12)
@@ -118,31 +121,22 @@ def _decode(file: BinaryIO, start: float, end: float, longest: float) -> Blocks:
                 _check_chunk(plain.extra_info)
                 # A piped file states no length, and that of MP3 inside WAV is only a guess.
                 if 0 < plain.frames < 2**62 and not plain.subtype.startswith("MPEG"):
-                    yield from _libsndfile(plain, start, end, longest)
+                    yield from _libsndfile(plain, longest)
                     return
     if head[:4] == b"OggS":
         _check_last_page(file)
     file.seek(0)
     known = head[:4] in (b"fLaC", b"OggS", b"\x1aE\xdf\xa3") or head[8:] == b"WAVE"
     nameless = io.FileIO(handle, closefd=False) if isinstance(handle, int) else file
-    position = 0
-    for block, rate in _ffmpeg(nameless, known or head[4:8] == b"ftyp", longest):
-        first, last = (round(min(time * rate, 2**62)) - position for time in (start, end))
-        yield block[max(first, 0) : max(last, 0)], rate
-        if last <= len(block):
-            return
-        position += len(block)
+    yield from _ffmpeg(nameless, known or head[4:8] == b"ftyp", longest)
 
 
-def _libsndfile(file: soundfile.SoundFile, start: float, end: float, longest: float) -> Blocks:
+def _libsndfile(file: soundfile.SoundFile, longest: float) -> Blocks:
     rate, step = file.samplerate, BLOCK_SAMPLES // file.channels
-    first, last = (round(min(max(time, 0) * rate, file.frames)) for time in (start, end))
-    _check_length((last - first) / rate, longest)
+    _check_length(file.frames / rate, longest)
     try:
-        if first:
-            file.seek(first)
-        for position in range(first, last, step):
-            wanted = min(step, last - position)
+        for position in range(0, file.frames, step):
+            wanted = min(step, file.frames - position)
             block = file.read(wanted, dtype="float32", always_2d=True)
             if len(block) < wanted:
                 raise BadSound(CUT_OFF)

@@ -53,6 +53,12 @@ def link(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
+def link_folder(source: Path, target: Path) -> None:
+    shutil.copytree(
+        source, target, copy_function=lambda a, b: link(Path(a), Path(b)), dirs_exist_ok=True
+    )
+
+
 def file_hash(path: Path) -> str:
     """MD5, which is also the name under which DVC stores the file."""
     with path.open("rb") as file:

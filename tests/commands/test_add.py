@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from affetto.cli import app
 from affetto.commands.intake import add_corpus
+from affetto.corpora.finding import files_in
 from affetto.corpora.ravdess import stems
-from affetto.corpora.sources import files_in
 from affetto.errors import UserError
 from affetto.stages import prepare
 from affetto.stages.params import read_params
@@ -106,7 +106,7 @@ def test_a_failure_changes_nothing(workspace, table, name, fault):
     if fault == "DVC":
         (workspace.root / "dvc.yaml").write_text("stages: {mine: {cmd: x, outs: [data/raw]}}")
     before = snapshot(workspace)
-    with pytest.raises(UserError, match=r"row 3|DVC could not add"):
+    with pytest.raises(UserError, match=r"row 3|DVC: "):
         add_corpus(workspace, name, table)
     assert snapshot(workspace) == before
 

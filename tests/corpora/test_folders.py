@@ -31,3 +31,10 @@ def test_files_without_an_emotion_or_a_speaker_are_named(tmp_path):
 def test_a_useless_pattern_is_refused(tmp_path, pattern):
     with pytest.raises(UserError, match="speaker_pattern"):
         read(tmp_path, "folders", speaker_pattern=pattern)
+
+
+@pytest.mark.parametrize("suffix", [".3gp", ".mka", ".WAVE", ".avi"])
+def test_a_corpus_takes_every_kind_of_file_that_prediction_does(tmp_path, suffix):
+    write_sounds(tmp_path, ["sad/1.wav", "angry/2.wav"])
+    (tmp_path / "sad/1.wav").rename(tmp_path / f"sad/1{suffix}")
+    assert list(read(tmp_path, "folders").manifest["clip"]) == ["angry/2.wav", f"sad/1{suffix}"]

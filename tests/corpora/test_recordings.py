@@ -8,7 +8,7 @@ from made_corpora import read
 from affetto.audio import read_sound
 from affetto.corpora import recordings
 from affetto.corpora.demo import build_demo
-from affetto.corpora.sources import sounds_in
+from affetto.corpora.finding import sounds_in
 from affetto.corpora.summary import audit
 
 

@@ -6,9 +6,9 @@ import pytest
 from made_corpora import read, write_sounds
 
 from affetto.audio import read_sound
+from affetto.augment.sounds import carried, opened
 from affetto.corpora import hearing
 from affetto.corpora.fingerprint import sound_hash
-from affetto.corpora.manifest import clip_source
 from affetto.errors import UserError
 
 CLEAN = "file,emotion,speaker,gender\ncalls/é.wav,anger,007,male\ncalls/b.wav,Bored,NA,female\n"
@@ -136,8 +136,8 @@ def test_parts_of_a_file_come_from_one_decoding_and_can_be_read_again(folder, mo
     text = "file;emotion;start;end\nlong;sad;;0,75\nlong;fear;0:01;0:01.5\nlong;anger;2;\n"
     parts = manifest(folder, text)
     assert (len(decoded), list(parts["seconds"])) == (1, [0.75, 0.5, 1])
-    for row in parts.itertuples():
-        assert sound_hash(read_sound(*clip_source(folder.parent, row))) == row.audio
+    again = map(opened, carried(parts, folder, folder.parent))
+    assert list(map(sound_hash, again)) == list(parts["audio"])
 
 
 def test_overlapping_parts_of_a_file_are_one_recording(folder):

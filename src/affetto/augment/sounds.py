@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from affetto.audio import Sound, read_sound
-from affetto.corpora.manifest import Manifest, clip_source
+from affetto.corpora.manifest import Manifest
 from affetto.files import read_json
 from affetto.shards import Shards
 
@@ -26,14 +26,11 @@ def carried(rows: Manifest, folder: Path, raw: Path) -> Iterator[Carried]:
     for row in rows.itertuples():
         if row.source != row.clip:
             yield Sound(copies[keys[row.audio]].astype(np.float32), rate)
-            continue
-        path, start, end = clip_source(raw, row)
-        if start is None and end is None:
-            yield path.read_bytes()
+        elif np.isnan(row.start) and np.isnan(row.end):
+            yield (raw / row.path).read_bytes()
         else:
-            file = decode(path)
-            first, last = (None if t is None else round(t * file.rate) for t in (start, end))
-            yield Sound(file.samples[first:last], file.rate)
+            end = None if np.isnan(row.end) else row.end
+            yield decode(raw / row.path).part(np.nan_to_num(row.start), end)
 
 
 def opened(sound: Carried) -> Sound:

@@ -9,10 +9,6 @@ from affetto.workspace import Workspace
 
 SKELETON = Path(__file__).parents[1] / "presets" / "_workspace.yaml"
 IGNORED = ["/.affetto/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/workspaces/"]
-DVC_CONFIG = {
-    "core": {"analytics": False, "check_update": False},
-    "cache": {"type": "hardlink,copy"},
-}
 # The report depends on these, and git keeps no empty folder.
 FOLDERS = ["data/fits", "reports/evaluations", "reports/metrics"]
 
@@ -26,9 +22,8 @@ def init(directory: Path) -> None:
 
 def make_workspace(directory: Path) -> bool:
     """True if it made a first commit, which it does only in a repository of its own making."""
-    from dvc.repo import Repo
-
     from affetto.stages.code import PIPELINE, stamp_code
+    from affetto.tracking import dvc
 
     root = directory.expanduser().absolute()
     for name in ("dvc.yaml", "params.yaml", ".dvc"):
@@ -38,8 +33,7 @@ def make_workspace(directory: Path) -> bool:
     root.mkdir(parents=True, exist_ok=True)
     if new:
         subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=root, check=True)
-    with Repo.init(str(root)) as repo, repo.config.edit() as config:
-        config.update(DVC_CONFIG)
+    dvc.start(root)
     shutil.copyfile(PIPELINE, root / "dvc.yaml")
     shutil.copyfile(SKELETON, root / "params.yaml")
     with (root / ".gitignore").open("a", encoding="utf-8") as ignored:

@@ -16,12 +16,14 @@ from affetto.corpora.base import Corpus
 from affetto.corpora.build import Reading, read_corpus
 from affetto.corpora.detect import detect
 from affetto.corpora.faults import some
+from affetto.corpora.finding import files_in
 from affetto.corpora.labels import EMOTIONS
-from affetto.corpora.sources import files_in, opened
+from affetto.corpora.sources import opened
 from affetto.corpora.summary import report
 from affetto.errors import UserError
 from affetto.files import remove
 from affetto.stages.params import NAME, edit_params, read_params
+from affetto.tracking import dvc
 from affetto.workspace import Workspace
 
 # Settings that describe one copy of a corpus, and do not carry over to the next.
@@ -96,21 +98,9 @@ def _install(workspace: Workspace, name: str, draft: Path, entry: dict[str, Any]
         with edit_params(workspace) as params:
             remove_entry(params, "downloads", name)
             set_entry(params, "corpora", name, entry)
-        _dvc_add(workspace, target)
+        dvc.add(workspace, [target])
         undo.pop_all()
     return _set_aside(workspace, old, target)
-
-
-def _dvc_add(workspace: Workspace, target: Path) -> None:
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
-
-    try:
-        with Repo(str(workspace.root)) as repo:
-            repo.scm_context.quiet = True
-            repo.add(str(target))
-    except DvcException as error:
-        raise UserError(f"DVC could not add {target.name}, so nothing changed: {error}") from None
 
 
 def _set_aside(workspace: Workspace, old: Path, target: Path) -> list[str]:

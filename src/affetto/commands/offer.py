@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from affetto.commands.rematch import rematch
 from affetto.config import parse
 from affetto.corpora.manifest import read_origins
 from affetto.errors import UserError
-from affetto.evaluation.results import Result, read_result
-from affetto.files import read_json
+from affetto.evaluation.results import Result, read_evaluations, read_result
 from affetto.reporting.words import titled
 from affetto.stages.params import Params, read_params
 from affetto.tracking import promotion
@@ -79,6 +77,5 @@ class Offer:
             return None
         workspace, params, record = self.workspace, self.params, self.candidate.record
         corpora = corpus_hashes(workspace, [origin.name for origin in record.origins])
-        paths = filter(Path.exists, map(workspace.evaluation, params.evaluations))
-        own = [found for found in map(read_json, paths) if found["experiment"] == record.experiment]
+        own = list(read_evaluations(workspace, params.evaluations, record.experiment).values())
         return promotion.enact(workspace, self.candidate, self.verdict, corpora, own)

@@ -15,15 +15,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import affetto
+from affetto.corpora.finding import sounds_in
 from affetto.errors import UserError
 
 if TYPE_CHECKING:
     from affetto.inference.prediction import Prediction
 
-SUFFIXES = (
-    ".3gp .aac .aif .aiff .amr .au .caf .flac .m4a .mka .mkv .mov .mp3 .mp4 .oga .ogg .opus .sph "
-    ".wav .wave .webm .wma"
-)
 Model = Annotated[
     str | None,
     typer.Option(
@@ -117,16 +114,7 @@ def predict(
 
 def _expand(names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        if name == "-" or not os.path.isdir(name):
-            yield name
-            continue
-        found = sorted(
-            path
-            for path in Path(name).rglob("*")
-            if path.suffix.lower() in SUFFIXES.split()
-            and not any(part.startswith(".") for part in path.relative_to(name).parts)
-            and not path.is_dir()
-        )
+        found = sounds_in(Path(name)) if name != "-" and os.path.isdir(name) else []
         yield from map(str, found) if found else [name]
 
 

@@ -8,9 +8,8 @@ from tempfile import TemporaryDirectory
 
 from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result, read_result
-from affetto.files import write_json
+from affetto.files import link_folder, write_json
 from affetto.stages.params import Params
-from affetto.tracking.links import link_folder
 from affetto.workspace import Workspace
 
 NAME = "champion-recipe"

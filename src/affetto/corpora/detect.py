@@ -5,9 +5,9 @@ from typing import Any
 
 from affetto.corpora import demos, ravdess
 from affetto.corpora.faults import some
+from affetto.corpora.finding import SOUND_SUFFIXES, files_in
 from affetto.corpora.labels import EMOTIONS, emotion_name
 from affetto.corpora.sheet import SUFFIXES, read_sheet
-from affetto.corpora.sources import SOUND_SUFFIXES, files_in
 from affetto.corpora.table import Table
 from affetto.errors import UserError
 

@@ -7,8 +7,8 @@ from pydantic import field_validator
 
 from affetto.corpora.base import Corpus, Entry
 from affetto.corpora.faults import Faults
+from affetto.corpora.finding import sounds_in
 from affetto.corpora.labels import emotion_name, gender_name
-from affetto.corpora.sources import sounds_in
 
 FIELDS = ("speaker", "gender", "sentence")
 

@@ -55,8 +55,7 @@ def _hear_file(job: tuple[bytes | str, list[Span]]) -> list[Heard | str]:
 def _hear_span(sound: Sound, start: float, end: float | None) -> Heard | str:
     if (last := max(start, end or 0)) > sound.seconds + OVERRUN_SECONDS:
         return f"{last:g} s is past the file's end, at {sound.seconds:.2f} s. Times are in seconds."
-    stop = None if end is None else round(end * sound.rate)
-    part = Sound(sound.samples[round(start * sound.rate) : stop], sound.rate)
+    part = sound.part(start, end)
     if part.seconds < SHORTEST_SECONDS:
         return f"it lasts {part.seconds:.3f} s, and a clip needs {SHORTEST_SECONDS} s."
     return Heard(round(part.seconds, 4), sound_hash(part), fingerprint(part))

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from affetto.corpora.faults import some
-from affetto.corpora.sources import sounds_in
+from affetto.corpora.finding import sounds_in
 
 Ending = tuple[str, ...]
 

@@ -1,7 +1,7 @@
 """The one table that every corpus becomes: a row per clip."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -59,9 +59,3 @@ def read_manifest(folder: Path) -> Manifest:
     return pd.read_csv(
         folder / "manifest.csv", dtype=COLUMNS, keep_default_na=False, na_values=blank
     )
-
-
-def clip_source(raw: Path, row: Any) -> tuple[Path, float | None, float | None]:
-    """What `read_sound` takes for a row of a manifest, given the workspace's `data/raw`."""
-    start, end = (None if pd.isna(time) else float(time) for time in (row.start, row.end))
-    return raw / row.path, start, end

@@ -1,7 +1,6 @@
 """Finding files in a folder or an archive, however they are nested."""
 
 import filecmp
-import os
 import re
 import shutil
 import tarfile
@@ -15,34 +14,11 @@ from pathlib import Path
 
 from affetto.audio import read_sound
 from affetto.corpora.faults import Faults, some
+from affetto.corpora.finding import files_in, sounds_in
 from affetto.corpora.fingerprint import sound_hash
 from affetto.errors import UserError
 
-SOUND_SUFFIXES = {
-    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".amr"),
-    *(".aif", ".aiff", ".au", ".caf", ".sph", ".webm", ".mp4", ".mkv", ".mov", ".avi", ".flv"),
-}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-
-
-def files_in(folder: Path) -> list[Path]:
-    """All files, also behind links, but not those that systems and editors leave about."""
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        folders[:] = [] if real in seen else sorted(filter(_visible, folders))
-        if real not in seen:
-            files += [Path(parent, name) for name in names if _visible(name)]
-        seen.add(real)
-    return sorted(files)
-
-
-def sounds_in(folder: Path) -> list[Path]:
-    return [file for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
-
-
-def _visible(name: str) -> bool:
-    return not name.startswith((".", "~$", "__MACOSX"))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What a trained experiment leaves in the workspace. Reports, MLflow and the gate read this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,15 @@ def read_result(workspace: Workspace, experiment: str) -> Result:
         pd.read_csv(workspace.curves(experiment)),
         read_json(workspace.fits(experiment) / "details.json"),
     )
+
+
+def read_evaluations(
+    workspace: Workspace, names: Iterable[str], experiment: str | None = None
+) -> dict[str, dict[str, Any]]:
+    """Those of these that have been run and, if an experiment is given, are of that one."""
+    paths = {name: workspace.evaluation(name) for name in names}
+    found = {name: read_json(path) for name, path in paths.items() if path.exists()}
+    return {name: one for name, one in found.items() if experiment in (None, one["experiment"])}
 
 
 def write_reports(workspace: Workspace, result: Result) -> None:

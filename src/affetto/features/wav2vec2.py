@@ -1,6 +1,5 @@
 """Features from any encoder of the wav2vec2 family, such as WavLM or HuBERT."""
 
-import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from affetto.features.base import Extractor
 from affetto.features.encoder import RATE, Encoder, check_depth
 from affetto.features.hub import unavailable
 from affetto.features.summary import summary
-from affetto.files import digest, link, whole
+from affetto.files import digest, link_folder, whole
 from affetto.hardware import best_device, fast_precision
 
 _one_at_a_time = threading.Lock()  # the hooks that read the layers are shared
@@ -59,9 +58,7 @@ class Wav2vec2(Encoder):
             with whole(saved) as draft:
                 for part in load(self.encoder, self.layers):
                     part.save_pretrained(draft)
-        shutil.copytree(
-            saved, bundle / "encoder", copy_function=lambda a, b: link(Path(a), Path(b))
-        )
+        link_folder(saved, bundle / "encoder")
 
     def extractor(self, bundle: Path) -> Extractor:
         parts = load.__wrapped__(str(bundle / "encoder"), self.layers)

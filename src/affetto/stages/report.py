@@ -1,6 +1,6 @@
 """The report stage: one page, its figures, and a model card for each experiment."""
 
-from affetto.evaluation.results import Result, read_result
+from affetto.evaluation.results import Result, read_evaluations, read_result
 from affetto.files import read_json, whole
 from affetto.reporting.card import model_card
 from affetto.stages.params import read_params
@@ -17,7 +17,7 @@ def run(workspace: Workspace) -> None:
 
     results = read_results(workspace)
     names = read_params(workspace).evaluations
-    evaluations = {name: read_json(workspace.evaluation(name)) for name in names}
+    evaluations = read_evaluations(workspace, names)
     audits = {
         result.name: read_json(workspace.fits(result.name) / "audit.json") for result in results
     }
@@ -30,6 +30,6 @@ def run(workspace: Workspace) -> None:
         cards.mkdir()
         page.write_text(report_page(results, evaluations, audits, figures), encoding="utf-8")
         for result in results:
-            own = [found for found in evaluations.values() if found["experiment"] == result.name]
+            own = list(read_evaluations(workspace, names, result.name).values())
             card = model_card(result.record, result.metrics, own)
             (cards / f"{result.name}.md").write_text(card, encoding="utf-8")

@@ -13,10 +13,9 @@ import pandas as pd
 from affetto.config import Settings
 from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result, read_predictions
-from affetto.files import check_format, read_json, remove, whole, write_json
+from affetto.files import check_format, link_folder, read_json, remove, whole, write_json
 from affetto.inference.choice import CHAMPION
 from affetto.tracking.dvc import add, restore
-from affetto.tracking.links import link_folder
 from affetto.tracking.runs import COMMIT, outputs
 from affetto.workspace import Workspace
 

@@ -1,4 +1,4 @@
-"""DVC, for what the pipeline does not do: the champion's pointer, and the remote."""
+"""DVC, for what the pipeline does not do: a new workspace, added folders, and the remote."""
 
 import logging
 from collections.abc import Iterator
@@ -11,11 +11,19 @@ from ruamel.yaml import YAML
 from affetto.errors import UserError
 from affetto.workspace import Workspace
 
+CONFIG = {"core": {"analytics": False, "check_update": False}, "cache": {"type": "hardlink,copy"}}
+
+for chatty in ("dvc", "dvc_data", "dvc_objects"):
+    logging.getLogger(chatty).setLevel(logging.CRITICAL)
+
+
+def start(root: Path) -> None:
+    with Repo.init(str(root)) as repo, repo.config.edit() as config:
+        config.update(CONFIG)
+
 
 @contextmanager
 def repository(workspace: Workspace) -> Iterator[Repo]:
-    for chatty in ("dvc", "dvc_data", "dvc_objects"):
-        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     try:
         with Repo(str(workspace.root)) as repo:
             yield repo

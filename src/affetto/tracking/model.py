@@ -12,8 +12,7 @@ from mlflow.types import ColSpec, Schema
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from affetto.files import remove
-from affetto.tracking.links import link_folder
+from affetto.files import link_folder, remove
 from affetto.tracking.store import Store, uploading
 
 CODE = Path(__file__).with_name("pyfunc.py")
