@@ -36,10 +36,13 @@ lint: install
 bench: install
 	test -d "$$RAVDESS" || { echo "Give a folder of RAVDESS: make bench RAVDESS=path"; exit 1; }
 	"$(BIN)/python" benchmarks/peers.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/encoder.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/pipeline.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/scale.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/epochs.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/serving.py --model workspaces/bench/usual/models/whisper "$$RAVDESS"
-	"$(BIN)/python" benchmarks/weka.py speed workspaces/bench/usual
 	"$(BIN)/python" benchmarks/recordings.py "$$RAVDESS"
+	"$(BIN)/python" benchmarks/weka.py speed workspaces/bench/usual --limit 150
 
 install: $(INSTALLED)
 

@@ -1,106 +1,104 @@
-"""How long the pipeline makes its user wait.
+"""How long the usual three experiments make their user wait, from the first run on.
 
-Run as `python benchmarks/pipeline.py RAVDESS_FOLDER [usual] [scale] [encoder]`.
+Run as `python benchmarks/pipeline.py RAVDESS_FOLDER`.
 """
 
-import os
+import shutil
 import subprocess
 import sys
 import time
-import timeit
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-import numpy as np
-import pandas as pd
-import soundfile
-import torch
-from timing import BENCH, Timed, emptied, fresh_workspace, publish, timed
+from timing import BENCH, emptied, fresh_workspace, publish, timed
 
-from affetto.audio import read_sound
-from affetto.augment.effects import faster, noise, slower
-from affetto.commands.presets import USUAL, write_presets
-from affetto.features.conditioning import condition
-from affetto.features.encoder import RATE
-from affetto.features.extraction import BATCH_CLIPS
-from affetto.features.whisper import Whisper, spectrogram
-from affetto.features.whisper_torch import encode, load
-from affetto.hardware import fast_precision
-from affetto.parallel import spread
-from affetto.stages.params import edit_params
+from affetto.commands.presets import USUAL
+from affetto.commands.stage import tune_process
+from affetto.config import parse_kind
+from affetto.corpora.manifest import read_manifest
+from affetto.evaluation.loop import Experiment, cross_validate
+from affetto.evaluation.splits import read_split
+from affetto.files import read_json
+from affetto.models import KINDS
+from affetto.models.base import Picked
+from affetto.shards import Shards
+from affetto.stages.params import edit_params, read_params
+from affetto.workspace import Workspace
 
+CHANGES = [("whisper", "learning_rate", 0.05), ("compare-svm", "c", 0.003)]
 Rows = Iterator[list[str]]
 
 
-def spent(run: Timed) -> str:
-    return f"{run.seconds:.1f} s, {run.gigabytes:.1f} GB of memory"
+def fitting_seconds(workspace: Workspace, name: str) -> float:
+    """In the model's `fit` alone: with no imports, scoring, calibration or writing."""
+    import sklearn.svm  # noqa: F401
+
+    import affetto.models.head_torch
+    import affetto.models.selection  # noqa: F401
+
+    experiment = Experiment(**read_params(workspace).experiments[name])
+    model, features = (
+        parse_kind(KINDS, experiment.model, name),
+        workspace.features(experiment.features),
+    )
+    split, fit, spent = read_split(workspace.split(experiment.split)), type(model).fit, []
+    plan = split.plan(read_manifest(features))
+    inputs = Picked(Shards.of(features), list(plan.rows["audio"]))
+
+    def clocked(*arguments):
+        start, fitted = time.perf_counter(), fit(*arguments)
+        spent.append(time.perf_counter() - start)
+        return fitted
+
+    with patch.object(type(model), "fit", clocked), TemporaryDirectory() as scratch:
+        cross_validate(experiment, model, plan, split.classes, inputs, scratch=Path(scratch))
+    return sum(spent)
 
 
-def usual(ravdess: Path) -> Rows:
-    workspace = fresh_workspace("usual", *USUAL)
+def first_run(workspace: Workspace, ravdess: Path) -> Rows:
     root = workspace.root
-    cold = timed(root, "affetto", "run", "--promote", "whisper", RAVDESS=str(ravdess))
+    cold = timed(root, "affetto", "run", "--or-demo", "--promote", "whisper", RAVDESS=str(ravdess))
     disk = int(subprocess.check_output(["du", "-sk", root]).split()[0]) * 1024 / 1e9
-    yield ["The usual three, from cold caches", f"{spent(cold)}, {disk:.1f} GB of disk"]
-    yield ["`dvc repro` with nothing to do", spent(timed(root, "dvc", "repro"))]
-    for name, setting, value in [("whisper", "learning_rate", 0.05), ("compare-svm", "c", 0.003)]:
+    yield ["What `make run` runs, from cold caches", f"{cold}, {disk:.1f} GB of disk"]
+    yield from ([f"Of that, `{name}`", f"{seconds:.1f} s"] for name, seconds in cold.stages.items())
+    yield ["The same with nothing to do", timed(root, "affetto", "run", "--promote", "whisper")]
+    yield ["`dvc repro` with nothing to do", timed(root, "dvc", "repro")]
+
+
+def tracking(root: Path) -> Rows:
+    yield [
+        "The gate: `affetto promote compare-svm`",
+        timed(root, "affetto", "promote", "compare-svm"),
+    ]
+    yield ["`affetto lineage`", timed(root, "affetto", "lineage")]
+    yield ["`affetto sync` with nothing to do", timed(root, "affetto", "sync")]
+    (root / "mlflow.db").unlink()
+    shutil.rmtree(root / "mlruns")
+    yield ["`affetto sync` of all three to a new database", timed(root, "affetto", "sync")]
+
+
+def changes(workspace: Workspace) -> Rows:
+    for name, setting, value in CHANGES:
         with edit_params(workspace) as params:
             params["experiments"][name]["model"][setting] = value
-        yield [f"A changed `{setting}` of `{name}`", spent(timed(root, "dvc", "repro"))]
-    yield ["The demo", spent(timed(BENCH, "affetto", "demo", emptied("demo")))]
+        whole, fitting = timed(workspace.root, "dvc", "repro"), fitting_seconds(workspace, name)
+        parts = f"{fitting:.1f} s of fitting and {whole.seconds - fitting:.1f} s beyond it"
+        yield [f"A changed `{setting}` of `{name}`, to the new report", f"{whole}: {parts}"]
 
 
-def scale(ravdess: Path) -> Rows:
-    """Each clip again at other speeds and in other noise, under speakers of its own."""
-    folder, random, rows = emptied("clips"), np.random.default_rng(0), []
-    for path in sorted(ravdess.rglob("03-*.*")):
-        samples = read_sound(path).at(RATE).samples
-        for copy in range(10):
-            changed = noise((slower, faster)[copy % 2](samples, RATE, random), RATE, random)
-            name, codes = f"{copy}-{path.stem}.wav", path.stem.split("-")
-            soundfile.write(folder / name, changed.clip(-1, 1), RATE)
-            rows.append([name, f"emotion{codes[2]}", codes[6], copy])
-    table = pd.DataFrame(rows, columns=["file", "emotion", "speaker", "copy"])
-    for copies in (1, 10):
-        workspace = fresh_workspace("scale")
-        table[table["copy"] < copies].to_csv(folder / "clips.csv", index=False)
-        added = timed(workspace.root, "affetto", "add", "many", folder / "clips.csv")
-        write_presets(workspace, ["whisper-base"], "many")
-        count = f"{len(table) // 10 * copies:,} clips"
-        yield [f"`affetto add`, {count}", spent(added)]
-        yield [f"`whisper-base`, {count}", spent(timed(workspace.root, "dvc", "repro"))]
-
-
-def encoder(ravdess: Path) -> Rows:
-    """The default encoder's matrix products, against the rate of large square ones."""
-    whisper, paths = Whisper(kind="whisper"), sorted(ravdess.rglob("03-*.*"))[: 12 * BATCH_CLIPS]
-    waves = [condition(read_sound(path), RATE, trim=True, level=True) for path in paths]
-    powers = [spectrogram(wave) for wave in waves]
-    for float32, dtype in [("", fast_precision(torch.device("cpu"))), ("1", torch.float32)]:
-        os.environ["AFFETTO_FLOAT32"] = float32
-        model = load(whisper.encoder, whisper.layers, "cpu", dtype)
-        encode(whisper.encoder, whisper.layers, powers[:BATCH_CLIPS])
-        start = time.perf_counter()
-        batches = [powers[n : n + BATCH_CLIPS] for n in range(0, len(powers), BATCH_CLIPS)]
-        list(spread(partial(encode, whisper.encoder, whisper.layers), batches))
-        seconds = time.perf_counter() - start
-        weights = sum(p.numel() for p in model.parameters() if p.dim() == 2)
-        rate = 2 * weights * sum((len(power) + 1) // 2 for power in powers) / seconds / 1e9
-        torch.set_num_threads(os.cpu_count())
-        square = torch.randn(2048, 2048).to(dtype)
-        best = (
-            2
-            * 2048**3
-            / min(timeit.repeat(partial(torch.mm, square, square), number=1, repeat=20))
-            / 1e9
-        )
-        yield [f"The encoder in {dtype}", f"{rate:.0f} GFLOP/s, {rate / best:.0%} of {best:.0f}"]
-    del os.environ["AFFETTO_FLOAT32"]
+def others(ravdess: Path) -> Rows:
+    plain = fresh_workspace("float32", "whisper-base")
+    run = timed(plain.root, "dvc", "repro", RAVDESS=str(ravdess), AFFETTO_FLOAT32="1")
+    uar = read_json(plain.metrics("whisper-base"))["uar"]
+    yield ["`whisper-base` in float32, from cold caches", f"{run}, {100 * uar:.1f}% UAR"]
+    yield ["`affetto init`", timed(BENCH, "affetto", "init", emptied("demo"))]
+    yield ["What `make demo` runs", timed(BENCH, "affetto", "demo", emptied("demo"))]
 
 
 if __name__ == "__main__":
-    for part in (usual, scale, encoder):
-        if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
-            BENCH.mkdir(parents=True, exist_ok=True)
-            publish(part.__name__, ["Work", "Measured"], list(part(Path(sys.argv[1]).resolve())))
+    tune_process()
+    corpus, usual = Path(sys.argv[1]).resolve(), fresh_workspace("usual", *USUAL)
+    rows = [*first_run(usual, corpus), *tracking(usual.root), *changes(usual), *others(corpus)]
+    publish("pipeline", ["Work", "Time and memory"], rows)

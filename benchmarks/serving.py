@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +21,7 @@ import httpx
 import numpy as np
 import psutil
 import soundfile
+from timing import publish
 
 import affetto
 from affetto.audio import Sound, read_sound
@@ -183,7 +185,10 @@ def measure(options, scratch):
     yield from serving(model, clip, expected, options.seconds)
     features = parse_features(read_json(model / "bundle.json")["features"], "features")
     yield from start_up(predict, clip, getattr(features, "encoder", None))
-    yield from labels(affetto.load(model), features, expected, every_clip)
+    recognizer = affetto.load(model)
+    warm = statistics.median(timeit.repeat(lambda: recognizer.predict(clip), number=1, repeat=40))
+    yield "That clip from Python, warm, median", f"{1000 * warm:.0f} ms", ""
+    yield from labels(recognizer, features, expected, every_clip)
 
 
 def main():
@@ -191,13 +196,11 @@ def main():
     parser.add_argument("corpus", type=Path, help="a folder of short WAV or FLAC clips")
     parser.add_argument("--model", help="an experiment or a bundle")
     parser.add_argument("--clips", type=int, default=400, help="how many to draw from the folder")
-    parser.add_argument("--seconds", type=int, default=60, help="of load on the server")
+    parser.add_argument("--seconds", type=int, default=120, help="of load on the server")
     parser.add_argument("--minutes", type=float, default=60, help="of the longer recording")
     options = parser.parse_args()
-    print("| Measure | Figure | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for row in measure(options, Path(scratch)):
-            print("|", " | ".join(map(str, row)), "|", flush=True)
+        publish("serving", ["Measure", "Figure", "Target"], measure(options, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,31 +25,49 @@ BENCH = CHECKOUT / "workspaces" / "bench"
 class Timed:
     seconds: float
     gigabytes: float  # the most that the process and its children held at once
-    said: str
+    lines: list[tuple[float, str]]  # each with the time at which it was printed
+
+    @property
+    def said(self) -> str:
+        return "".join(line for _, line in self.lines)
+
+    @property
+    def stages(self) -> dict[str, float]:
+        """The seconds of each stage that DVC ran, with the hashing that follows it."""
+        marks = [(at, line.split("'")[1]) for at, line in self.lines if "Running stage" in line]
+        ends = [at for at, line in self.lines if line.startswith("Updating lock file")]
+        return {name: min(end for end in ends if end > at) - at for at, name in marks}
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
 
 
 def timed(folder: Path, *command: object, **settings: str) -> Timed:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    log, peak = BENCH / "last.log", 0
-    with log.open("w") as output:
-        start = time.perf_counter()
-        process = psutil.Popen(
-            list(map(str, command)),
-            cwd=folder,
-            env=os.environ | {"PATH": path} | settings,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        )
-        while True:
-            try:
-                status = process.wait(timeout=0.25)
-                break
-            except psutil.TimeoutExpired:
-                peak = max(peak, _resident(process))
-        seconds = time.perf_counter() - start
+    start, ended = time.perf_counter(), threading.Event()
+    process = psutil.Popen(
+        list(map(str, command)),
+        cwd=folder,
+        env=os.environ | {"PATH": path} | settings,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+    def watch() -> int:
+        return max((_resident(process) for _ in iter(lambda: ended.wait(0.25), True)), default=0)
+
+    with ThreadPoolExecutor() as pool:
+        peak = pool.submit(watch)
+        try:
+            lines = [(time.perf_counter() - start, line) for line in process.stdout]
+            status, seconds = process.wait(), time.perf_counter() - start
+        finally:
+            ended.set()
+    run = Timed(seconds, peak.result() / 1e9, lines)
     if status:
-        sys.exit(f"{command} failed:\n{log.read_text()[-3000:]}")
-    return Timed(seconds, peak / 1e9, log.read_text())
+        sys.exit(f"{command} failed:\n{run.said[-3000:]}")
+    return run
 
 
 def _resident(process: psutil.Process) -> int:
@@ -70,8 +91,9 @@ def fresh_workspace(name: str, *presets: str) -> Workspace:
     return workspace
 
 
-def publish(name: str, header: list[str], rows: list[list[str]]) -> None:
+def publish(name: str, header: list[str], rows: Iterable[Iterable[object]]) -> None:
     lines = [header, ["---"] * len(header), *rows]
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    BENCH.mkdir(parents=True, exist_ok=True)
     (BENCH / f"{name}.md").write_text(table)
     print(table, flush=True)
