@@ -20,6 +20,11 @@ POOR = {"clips": "voices", "kind": "mfcc", "frames": 150, "coefficients": 1}
 GOOD = {"clips": "voices", "kind": "compare"}
 # Whoever runs the tests may have real servers set, or be a CI job.
 FOREIGN = ("AWS_", "GITHUB_", "MLFLOW_TRACKING", "MLFLOW_EXPERIMENT", "RAY_", "DVC_ROOT")
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in [("NAME", "test"), ("EMAIL", "test@test.invalid")]
+}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, recall_score
-from team_work import Desk, new_workspace, record
+from team_work import IDENTITY, Desk, new_workspace, record
 
 from affetto.commands.presets import USUAL, write_presets
 from affetto.files import read_json
@@ -20,11 +20,6 @@ from affetto.stages.params import edit_params, read_params
 from affetto.workspace import Workspace
 
 CHECKOUT = Path(__file__).parents[1]
-IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in [("NAME", "test"), ("EMAIL", "test@test.invalid")]
-}
 
 
 def ran(said):
