@@ -58,7 +58,6 @@ def make_evaluation(result, corpus="voices", conditions=("clean",), **more):
     }
     return {
         "experiment": result.name,
-        "trained_on": ["voices"],
         "tested_on": [corpus],
         "emotions": result.record.classes,
         "held_out": corpus == "voices",

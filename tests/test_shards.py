@@ -1,4 +1,5 @@
 import numpy as np
+import psutil
 import pytest
 
 from affetto import shards
@@ -65,3 +66,11 @@ def test_a_withdrawn_clip_leaves_the_output(tmp_path):
     fill(tmp_path / "cache", KEYS)
     publish(fill(tmp_path / "cache", KEYS[1:])[0], KEYS[1:], output)
     assert set(Shards.of(output).places) == set(KEYS[1:])
+
+
+def test_open_files_do_not_grow_with_the_clips(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_CLIPS", 1)
+    before = psutil.Process().num_fds()
+    found, _ = fill(tmp_path, KEYS)
+    assert len(found.contents) == len(KEYS)
+    assert psutil.Process().num_fds() - before < 100

@@ -65,9 +65,12 @@ class Sound:
         return Sound(soxr.resample(self.samples, self.rate, rate), rate)
 
     def part(self, start: float, end: float | None) -> "Sound":
-        """Between two times in seconds or, with no `end`, from the first on."""
+        """Between two times in seconds or, with no `end`, from the first on.
+
+        It is a copy, so that a part which waits its turn does not keep an hour in memory.
+        """
         last = None if end is None else round(end * self.rate)
-        return Sound(self.samples[round(start * self.rate) : last], self.rate)
+        return Sound(self.samples[round(start * self.rate) : last].copy(), self.rate)
 
 
 def read_sound(source: Path | bytes) -> Sound:

@@ -7,6 +7,7 @@ import typer
 
 from affetto.commands import (
     add,
+    arff,
     clean,
     init,
     papers,
@@ -39,7 +40,7 @@ app.command()(run.run)
 app.command()(run.demo)
 app.command()(add.add)
 app.command()(papers.papers)
-app.command()(papers.arff)
+app.command()(arff.arff)
 app.command()(predict.predict)
 app.command()(serve.serve)
 app.command()(promote.promote)

@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -29,13 +26,23 @@ def spread(work: Callable[[T], R], jobs: Iterable[T], *, threaded: bool = True) 
         cluster = Cluster(address, work, whole_node=not threaded)
         yield from ahead(map(cluster.submit, jobs), 2 * cluster.slots)
     elif threaded:
-        from joblib import cpu_count  # unlike the system's count, it heeds a container's quota
-
-        threads = cpu_count()
-        with ThreadPoolExecutor(threads) as pool:
-            yield from ahead((pool.submit(work, job).result for job in jobs), 2 * threads)
+        yield from on_threads(work, jobs)
     else:
         yield from map(work, jobs)
+
+
+def cores() -> int:
+    from joblib import cpu_count  # unlike the system's count, it heeds a container's quota
+
+    return cpu_count()
+
+
+def on_threads(work: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+    pool = ThreadPoolExecutor(threads := cores())
+    try:
+        yield from ahead((pool.submit(work, job).result for job in jobs), 2 * threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def ahead(started: Iterable[Callable[[], R]], most: int) -> Iterator[R]:
@@ -50,5 +57,8 @@ def ahead(started: Iterable[Callable[[], R]], most: int) -> Iterator[R]:
 
 
 def progress(steps: Iterable[T], title: str, total: int) -> Iterable[T]:
+    from rich.console import Console
+    from rich.progress import track
+
     console = Console(stderr=True)
     return track(steps, title, total, console=console, disable=not console.is_terminal)

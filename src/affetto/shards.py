@@ -6,10 +6,9 @@ and DVC's cache can all be links to one file.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -20,6 +19,7 @@ from affetto.files import check_format, drafted, file_hash, link
 
 FORMAT = 1
 SHARD_CLIPS = 256
+MOST_OPEN = 64  # some systems let a process have only 256 files
 SUFFIX = ".safetensors"
 
 
@@ -29,7 +29,7 @@ class Shards:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.places: dict[str, Path] = {}
         self.contents: dict[Path, set[str]] = {}
-        self._files: dict[Path, Any] = {}
+        self._open = lru_cache(MOST_OPEN)(partial(safe_open, framework="numpy", backend="pread"))
         for path in sorted(paths):
             self.add(path)
 
@@ -42,13 +42,13 @@ class Shards:
         return cls(paths)
 
     def add(self, path: Path) -> None:
-        file = self._files[path] = safe_open(path, "numpy", backend="pread")
+        file = self._open(path)
         check_format("feature cache", path, int(file.metadata()["format"]), FORMAT)
         self.contents[path] = set(file.keys())
         self.places |= dict.fromkeys(self.contents[path], path)
 
     def __getitem__(self, key: str) -> np.ndarray:
-        return self._files[self.places[key]].get_tensor(key)
+        return self._open(self.places[key]).get_tensor(key)
 
 
 def intact(path: Path) -> bool:

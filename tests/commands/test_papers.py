@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from made_corpora import write_sounds
 
-from affetto.commands import papers, run
+from affetto.commands import arff, papers, run
 from affetto.commands.init import make_workspace
 from affetto.commands.presets import write_presets
 from affetto.config import parse_kind
@@ -64,7 +64,7 @@ def test_demos_goes_from_its_real_names_to_confusions_and_arff(workspace, corpor
     assert papers.write_papers(workspace, source, full=False)
     assert papers.write_papers(workspace, None, full=False)
     with pytest.raises(UserError, match="has not been built"):
-        papers.arff("compare-whole-demos", tmp_path / "early.arff", None)
+        arff.arff("compare-whole-demos", tmp_path / "early.arff", None)
 
     name = "cfs-female-6-discretised-in-fold-demos"
     prepare.run(workspace, "demos")
@@ -76,7 +76,7 @@ def test_demos_goes_from_its_real_names_to_confusions_and_arff(workspace, corpor
     [section] = sections([result], tmp_path)
     assert "86 listeners" in section and "Selected features" in section
 
-    papers.arff("compare-whole-demos", tmp_path / "demos.arff", "female-6-in-fold-demos")
+    arff.arff("compare-whole-demos", tmp_path / "demos.arff", "female-6-in-fold-demos")
     head, data = (tmp_path / "demos.arff").read_text().split("@data\n")
     assert re.findall(r"@attribute '(.*)' numeric", head) == column_names()
     assert len(data.splitlines()) == 60 and "disgust" not in head

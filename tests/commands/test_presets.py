@@ -50,3 +50,19 @@ def test_a_preset_never_passes_for_another_experiment_of_its_name(workspace):
 def test_a_mistyped_preset_gets_a_suggestion(workspace):
     with pytest.raises(UserError, match='Did you mean "whisper"'):
         write_presets(workspace, ["wisper"])
+
+
+@pytest.mark.parametrize(
+    ("section", "name", "change", "cause"),
+    [
+        ("splits", "nemo", {"clips": "base"}, "its split is of base, and its features are of nemo"),
+        ("pools", "both", {"corpora": ["nemo", "bsae"]}, 'Did you mean "base"'),
+        ("experiments", "cnn-nemo", {"inner_folds": 1}, "inner_folds: it must be 0"),
+    ],
+)
+def test_a_mistake_is_found_before_any_work(workspace, section, name, change, cause):
+    write_presets(workspace, ["cnn"], "nemo")
+    with edit_params(workspace) as params:
+        params[section].setdefault(name, {}).update(change)
+    with pytest.raises(UserError, match=cause):
+        check_params(read_params(workspace))

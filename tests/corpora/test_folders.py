@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from made_corpora import read, write_sounds
 
+from affetto.corpora.folders import Folders
 from affetto.errors import UserError
 
 NAMES = ["all/Happy/007_f_1.wav", "all/Bored/day 2/12_m_1.flac"]
@@ -38,3 +41,18 @@ def test_a_corpus_takes_every_kind_of_file_that_prediction_does(tmp_path, suffix
     write_sounds(tmp_path, ["sad/1.wav", "angry/2.wav"])
     (tmp_path / "sad/1.wav").rename(tmp_path / f"sad/1{suffix}")
     assert list(read(tmp_path, "folders").manifest["clip"]) == ["angry/2.wav", f"sad/1{suffix}"]
+
+
+def test_no_clip_of_a_folder_is_lost_without_a_word(tmp_path, monkeypatch):
+    write_sounds(tmp_path, ["sad/1.wav", "angry/2.wav"])
+    (tmp_path / "sad/3.dat").touch()
+    assert "3.dat" in Folders(raw="own", kind="folders").fitted_to(tmp_path)[1][0]
+
+    def scandir(folder, usual=os.scandir):
+        if str(folder).endswith("angry"):
+            raise PermissionError(13, "Permission denied", folder)
+        return usual(folder)
+
+    monkeypatch.setattr(os, "scandir", scandir)  # permissions do not bind the superuser
+    with pytest.raises(UserError, match="angry: this folder cannot be read"):
+        read(tmp_path, "folders")

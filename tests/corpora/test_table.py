@@ -136,7 +136,8 @@ def test_parts_of_a_file_come_from_one_decoding_and_can_be_read_again(folder, mo
     text = "file;emotion;start;end\nlong;sad;;0,75\nlong;fear;0:01;0:01.5\nlong;anger;2;\n"
     parts = manifest(folder, text)
     assert (len(decoded), list(parts["seconds"])) == (1, [0.75, 0.5, 1])
-    again = map(opened, carried(parts, folder, folder.parent))
+    again = list(map(opened, carried(parts, folder, folder.parent)))
+    assert all(part.samples.base is None for part in again)  # none keeps its whole file alive
     assert list(map(sound_hash, again)) == list(parts["audio"])
 
 

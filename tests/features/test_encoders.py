@@ -9,6 +9,7 @@ from affetto.audio import Sound
 from affetto.errors import UserError
 from affetto.features import whisper, whisper_torch
 from affetto.features.conditioning import condition
+from affetto.features.hub import WEIGHTS, encoder_file
 from affetto.features.wav2vec2 import Wav2vec2
 from affetto.features.whisper import Whisper, spectrogram
 
@@ -93,6 +94,17 @@ def test_an_exported_encoder_hears_what_training_heard(features, tmp_path):
     trained = features.extract(sounds)
     for sound, expected in zip(sounds, trained, strict=True):
         assert alike(offline([sound])[0], expected) < 0.03 < alike(*trained)
+
+
+@pytest.mark.parametrize("name", ["~/own", "./own", "own"])
+def test_an_encoders_folder_is_found_from_a_trials_folder(name, tmp_path, monkeypatch):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / WEIGHTS).symlink_to(encoder_file(TINY.encoder, WEIGHTS))
+    for variable in ("HOME", "DVC_ROOT"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    own, sounds = TINY.model_copy(update={"encoder": name}), [Sound(babble(1), RATE)]
+    assert own.files()
+    assert np.array_equal(own.extract(sounds), TINY.extract(sounds))
 
 
 def test_layers_beyond_the_encoder_are_refused():

@@ -16,7 +16,8 @@ CLIPS = {"male": [79, 129, 116, 173, 150, 340], "female": [88, 80, 61, 73, 53, 8
 
 def network(name, right, protocol="clips", reduced=True, **more):
     parameters = {"model": {"kind": "convlstm", "reduced": reduced}}
-    return make_result(name, right, protocol=protocol, parameters=parameters, **more)
+    result = make_result(name, right, protocol=protocol, parameters=parameters, **more)
+    return replace(result, metrics=result.metrics | {"train_accuracy": 0.99})
 
 
 def svm(name, right=0.7, selected=([0], [0]), credit=""):

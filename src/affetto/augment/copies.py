@@ -12,7 +12,13 @@ from pydantic import Field, NonNegativeInt, field_validator
 from affetto.augment.effects import EFFECTS
 from affetto.augment.sounds import SETTINGS, Carried, carried, opened
 from affetto.config import Settings
-from affetto.corpora.manifest import Manifest, read_manifest, read_origins, write_manifest
+from affetto.corpora.manifest import (
+    Manifest,
+    is_original,
+    read_manifest,
+    read_origins,
+    write_manifest,
+)
 from affetto.errors import UserError
 from affetto.files import digest, source_hash, write_json
 from affetto.parallel import progress, spread
@@ -37,7 +43,7 @@ class Augmentation(Settings):
 def write_copies(workspace: Workspace, settings: Augmentation, output: Path) -> None:
     folder = workspace.clips(settings.clips)
     manifest = read_manifest(folder)
-    if (manifest["source"] != manifest["clip"]).any():
+    if not is_original(manifest).all():
         raise UserError(f"{settings.clips} is augmented already. List all copies in one entry.")
     sources = manifest.drop_duplicates("audio").set_index("audio", drop=False)
     count = len(settings.copies)

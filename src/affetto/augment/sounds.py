@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from affetto.audio import Sound, read_sound
-from affetto.corpora.manifest import Manifest
+from affetto.corpora.manifest import Manifest, is_original
 from affetto.files import read_json
 from affetto.shards import Shards
 
@@ -20,7 +20,7 @@ Carried = bytes | Sound
 def carried(rows: Manifest, folder: Path, raw: Path) -> Iterator[Carried]:
     """`folder` holds the manifest that the rows are from."""
     decode = lru_cache(maxsize=1)(read_sound)
-    if (rows["source"] != rows["clip"]).any():
+    if not is_original(rows).all():
         copies, rate = Shards.of(folder), read_json(folder / SETTINGS)["rate"]
         keys = read_json(folder / "copies.json")
     for row in rows.itertuples():

@@ -3,11 +3,13 @@
 import re
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
 from affetto.files import file_hash, read_json, remove
+from affetto.parallel import on_threads
 from affetto.processes import process_tag
 from affetto.workspace import Workspace
 
@@ -56,8 +58,8 @@ def drop_damaged(workspace: Workspace) -> None:
                 yield from damaged(path / file["relpath"], file["md5"])
 
     outputs = locked_outputs(workspace.root / "dvc.lock")
-    found = [pair for path, md5 in outputs.items() for pair in damaged(workspace.root / path, md5)]
-    for path, entry in found:
+    found = on_threads(lambda path: list(damaged(workspace.root / path, outputs[path])), outputs)
+    for path, entry in list(chain.from_iterable(found)):
         name = path.relative_to(workspace.root)
         print(f"{name} is damaged, and will be made again.", file=sys.stderr)
         remove(entry)

@@ -107,7 +107,7 @@ def _set_aside(workspace: Workspace, old: Path, target: Path) -> list[str]:
     """What the new copy lacks or changes may exist nowhere else, so it is not deleted."""
     shelves = workspace.state / "replaced" / target.name
     shelf, kept = shelves / str(len(list(shelves.glob("*"))) + 1), 0
-    for file in files_in(old):
+    for file in files_in(old) if old.exists() else []:
         name = file.relative_to(old)
         if not ((target / name).is_file() and filecmp.cmp(file, target / name, shallow=False)):
             (shelf / name).parent.mkdir(parents=True, exist_ok=True)

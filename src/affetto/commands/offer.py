@@ -77,5 +77,5 @@ class Offer:
             return None
         workspace, params, record = self.workspace, self.params, self.candidate.record
         corpora = corpus_hashes(workspace, [origin.name for origin in record.origins])
-        own = list(read_evaluations(workspace, params.evaluations, record.experiment).values())
+        own = list(read_evaluations(workspace, params.evaluations)[record.experiment].values())
         return promotion.enact(workspace, self.candidate, self.verdict, corpora, own)

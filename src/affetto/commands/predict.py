@@ -64,10 +64,9 @@ def predict(
     ] = None,
 ) -> None:
     """Tell the emotion in recordings."""
-    from concurrent.futures import ThreadPoolExecutor
-
     from affetto.audio import BadSound
     from affetto.inference.formats import LISTINGS
+    from affetto.parallel import on_threads
 
     names = list(_expand(files))
     timeline = timeline or export is not None
@@ -83,7 +82,12 @@ def predict(
 
     def hear(path: Path) -> "Prediction | BadSound":
         if os.path.isdir(path):
-            return BadSound("this folder has no files with an audio extension.")
+            lack = (
+                "has no files with an audio extension"
+                if os.access(path, os.R_OK)
+                else "is closed to you"
+            )
+            return BadSound(f"this folder {lack}.")
         try:
             return recognizer.predict(path, timeline=timeline)
         except BadSound as error:
@@ -91,10 +95,8 @@ def predict(
 
     with ExitStack() as stack:
         paths = [_seekable(name, stack) for name in names]
-        pool = ThreadPoolExecutor(os.cpu_count())
-        stack.callback(pool.shutdown, cancel_futures=True)
         # With one file the work stays on this thread, where Ctrl-C reaches it at once.
-        outcomes = pool.map(hear, paths) if len(paths) > 1 else map(hear, paths)
+        outcomes = on_threads(hear, paths) if len(paths) > 1 else map(hear, paths)
         _print(listing.heading())
         for name, outcome in zip(names, outcomes, strict=True):
             if isinstance(outcome, BadSound):
@@ -114,8 +116,9 @@ def predict(
 
 def _expand(names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        found = sounds_in(Path(name)) if name != "-" and os.path.isdir(name) else []
-        yield from map(str, found) if found else [name]
+        closed: list[OSError] = []
+        found = sounds_in(Path(name), closed.append) if name != "-" and os.path.isdir(name) else []
+        yield from [*map(str, found), *(str(error.filename) for error in closed)] or [name]
 
 
 def _seekable(name: str, stack: ExitStack) -> Path:

@@ -10,6 +10,7 @@ from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result, read_result
 from affetto.files import link_folder, write_json
 from affetto.stages.params import Params
+from affetto.tracking.champion import START_AGAIN
 from affetto.workspace import Workspace
 
 NAME = "champion-recipe"
@@ -42,6 +43,6 @@ def rematch(workspace: Workspace, params: Params, experiment: str, champion: Rec
             ):
                 raise UserError(
                     "The champion's recipe could not be trained again, for the reason above. "
-                    "To start again without a champion, delete models/champion.dvc."
+                    + START_AGAIN
                 )
         return read_result(trial, NAME)

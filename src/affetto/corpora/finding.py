@@ -1,19 +1,26 @@
 """Which files of a folder count, for a corpus and for prediction alike."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
+from affetto.errors import UserError
+
 SOUND_SUFFIXES = {
-    *(".wav", ".wave", ".flac", ".aif", ".aiff", ".au", ".caf", ".sph"),
-    *(".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mka", ".aac", ".wma", ".amr"),
-    *(".3gp", ".webm", ".mp4", ".mkv", ".mov", ".avi", ".flv"),
+    *(".wav", ".wave", ".flac", ".aif", ".aiff", ".au", ".caf", ".sph", ".w64", ".wv", ".ape"),
+    *(".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mka", ".aac", ".wma", ".amr", ".ac3"),
+    *(".3gp", ".webm", ".mp4", ".mkv", ".mov", ".avi", ".flv", ".m4v", ".mpg", ".mpeg"),
 }
 
 
-def files_in(folder: Path) -> list[Path]:
+def _refuse(error: OSError) -> None:
+    raise UserError(f"{error.filename}: this folder cannot be read ({error.strerror}).")
+
+
+def files_in(folder: Path, unreadable: Callable[[OSError], None] = _refuse) -> list[Path]:
     """All files, also behind links, but not those that systems and editors leave about."""
     files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         real = Path(parent).resolve()
         folders[:] = [] if real in seen else sorted(filter(_visible, folders))
         if real not in seen:
@@ -22,8 +29,8 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def sounds_in(folder: Path) -> list[Path]:
-    return [file for file in files_in(folder) if file.suffix.lower() in SOUND_SUFFIXES]
+def sounds_in(folder: Path, unreadable: Callable[[OSError], None] = _refuse) -> list[Path]:
+    return [file for file in files_in(folder, unreadable) if file.suffix.lower() in SOUND_SUFFIXES]
 
 
 def _visible(name: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
 from pydantic import field_validator
 
 from affetto.corpora.base import Corpus, Entry
-from affetto.corpora.faults import Faults
-from affetto.corpora.finding import sounds_in
+from affetto.corpora.faults import Faults, some
+from affetto.corpora.finding import files_in, sounds_in
 from affetto.corpora.labels import emotion_name, gender_name
 
 FIELDS = ("speaker", "gender", "sentence")
@@ -47,6 +48,10 @@ class Folders(Corpus):
                 emotion = emotion_name(emotion.strip())
                 entries.append(Entry(name, file, emotion, speaker, gender_name(gender), sentence))
         return entries
+
+    def fitted_to(self, folder: Path) -> tuple[Self, list[str]]:
+        others = [file.name for file in sorted({*files_in(folder)} - {*sounds_in(folder)})]
+        return self, [f"Left out, with no audio extension: {some(others, 5)}."] if others else []
 
     def _read(self, path: str) -> dict[str, str] | None:
         if self.speaker_pattern is None:

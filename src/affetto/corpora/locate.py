@@ -38,7 +38,8 @@ class Locator:
     @cached_property
     def _by_ending(self) -> dict[Ending, list[Path]]:
         index = defaultdict(list)
-        for file in sounds_in(self.root):
+        # A file that lies in an unreadable folder is reported with its row.
+        for file in sounds_in(self.root, unreadable=lambda error: None):
             for form in (file, file.with_suffix("")):
                 for ending in _endings(_folded(form.relative_to(self.root))):
                     index[ending].append(file)

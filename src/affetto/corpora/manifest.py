@@ -59,3 +59,8 @@ def read_manifest(folder: Path) -> Manifest:
     return pd.read_csv(
         folder / "manifest.csv", dtype=COLUMNS, keep_default_na=False, na_values=blank
     )
+
+
+def is_original(rows: Manifest) -> pd.Series:
+    """False for an augmented copy."""
+    return rows["source"] == rows["clip"]

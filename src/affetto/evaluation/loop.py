@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, field_validator
 
 from affetto.config import Settings
-from affetto.corpora.manifest import Manifest
+from affetto.corpora.manifest import Manifest, is_original
 from affetto.evaluation.fitted import Fitted, Outputs
 from affetto.evaluation.fitting import Task, fit_all
 from affetto.evaluation.predictions import predictions
@@ -28,6 +28,13 @@ class Experiment(Settings):
     seed: NonNegativeInt = 0
     inner_folds: int = Field(0, ge=0)  # of a fold's training speakers, to calibrate its model
     bundle: bool = True
+
+    @field_validator("inner_folds")
+    @classmethod
+    def _none_or_several(cls, count: int) -> int:
+        if count == 1:
+            raise ValueError("it must be 0, for none, or from 2 up.")
+        return count
 
 
 @dataclass(frozen=True)
@@ -88,9 +95,9 @@ def inner_folds(
     rows: Manifest, train: np.ndarray, count: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Masks that part a fold's training side again: by speaker, where it has several."""
-    if count < 2:
+    if not count:
         return []
-    original = (rows["source"] == rows["clip"]).to_numpy()
+    original = is_original(rows).to_numpy()
     own = rows[train & original]
     voices = linked_values(own, "speaker")
     if voices.nunique() > 1:

@@ -29,6 +29,7 @@ def confusion(rows: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
 
 
 def macro_f1(rows: pd.DataFrame) -> float:
+    """As scikit-learn's, whose import would add half a second to every stage that scores."""
     counts = confusion(rows, sorted({*rows["label"], *rows["predicted"]})).to_numpy()
     return float(np.mean(2 * counts.diagonal() / (counts.sum(axis=0) + counts.sum(axis=1))))
 

@@ -57,7 +57,7 @@ class Trial:
 
         def adapted(heard: Manifest, tested: Manifest) -> pd.DataFrame:
             fitted = self.models[heard["fold"].iloc[0]].adapted([arrays[a] for a in heard["audio"]])
-            return self._table(tested, fitted, arrays).assign(heard=len(heard))
+            return self._table(tested, fitted, arrays)
 
         named = self.rows[~self.rows["speaker"].str.fullmatch("(.*/unnamed)?")]
         for _, rows in named.groupby(["fold", "speaker"]):
@@ -70,8 +70,4 @@ class Trial:
                 table = adapted(own.sample(min(count, len(own)), random_state=random), rows)
                 tables["one-emotion"].append(table)
                 tables["that-emotion"].append(table[table["label"] == label])
-        joined = {kind: pd.concat(parts, ignore_index=True) for kind, parts in tables.items()}
-        return {
-            kind: summarise(table) | {"clips_heard": float(table["heard"].mean())}
-            for kind, table in joined.items()
-        }
+        return {kind: summarise(pd.concat(own, ignore_index=True)) for kind, own in tables.items()}

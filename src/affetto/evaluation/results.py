@@ -1,9 +1,10 @@
 """What a trained experiment leaves in the workspace. Reports, MLflow and the gate read this."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -71,28 +72,36 @@ class Result:
     def name(self) -> str:
         return self.record.experiment
 
+    @classmethod
+    def read(cls, record: Path, details: Path, metrics: Path, rows: Path, curves: Path) -> Self:
+        return cls(
+            Record(**read_json(record)),
+            read_json(metrics),
+            pd.read_csv(rows, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False),
+            pd.read_csv(curves),
+            read_json(details),
+        )
 
-def read_predictions(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False)
+
+def outputs(workspace: Workspace, experiment: str) -> list[Path]:
+    """The files of a result, as `Result.read` takes them."""
+    fits = workspace.fits(experiment)
+    reports = (workspace.metrics, workspace.predictions, workspace.curves)
+    return [fits / "record.json", fits / "details.json", *(path(experiment) for path in reports)]
 
 
 def read_result(workspace: Workspace, experiment: str) -> Result:
-    return Result(
-        Record(**read_json(workspace.fits(experiment) / "record.json")),
-        read_json(workspace.metrics(experiment)),
-        read_predictions(workspace.predictions(experiment)),
-        pd.read_csv(workspace.curves(experiment)),
-        read_json(workspace.fits(experiment) / "details.json"),
-    )
+    return Result.read(*outputs(workspace, experiment))
 
 
-def read_evaluations(
-    workspace: Workspace, names: Iterable[str], experiment: str | None = None
-) -> dict[str, dict[str, Any]]:
-    """Those of these that have been run and, if an experiment is given, are of that one."""
-    paths = {name: workspace.evaluation(name) for name in names}
-    found = {name: read_json(path) for name, path in paths.items() if path.exists()}
-    return {name: one for name, one in found.items() if experiment in (None, one["experiment"])}
+def read_evaluations(workspace: Workspace, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Those that have been run, by their experiment and then by their own name."""
+    evaluations: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name in names:
+        if (path := workspace.evaluation(name)).exists():
+            found = read_json(path)
+            evaluations[found["experiment"]][name] = found
+    return evaluations
 
 
 def write_reports(workspace: Workspace, result: Result) -> None:

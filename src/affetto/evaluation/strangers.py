@@ -3,7 +3,7 @@
 import pandas as pd
 
 from affetto.config import suggest
-from affetto.corpora.manifest import Manifest, Origin
+from affetto.corpora.manifest import Manifest, Origin, is_original
 from affetto.errors import UserError
 from affetto.evaluation.results import Result
 from affetto.evaluation.splits.task import VALENCE
@@ -14,7 +14,7 @@ FINAL = 0  # in place of a fold: the model that was fitted on all the clips
 def in_task(manifest: Manifest, result: Result, emotions: list[str] | None) -> Manifest:
     """The original clips whose class the experiment knows, with that as their `label`."""
     task, classes = result.record.parameters["split"], result.record.classes
-    rows = manifest[manifest["source"] == manifest["clip"]]
+    rows = manifest[is_original(manifest)]
     if task["gender"]:
         rows = rows[rows["gender"] == task["gender"]]
     labels = rows["emotion"]

@@ -45,7 +45,7 @@ class Features(Settings):
         if self.files() != earlier:
             raise UserError(
                 "The encoder's folder has changed since the features were computed. "
-                "Compute them again with `dvc repro --force features`."
+                "Compute them again with `dvc repro --force --single-item features`."
             )
 
     def export(self, bundle: Path, cache: Path) -> None:

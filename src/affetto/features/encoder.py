@@ -4,7 +4,6 @@ import math
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from affetto.audio import Sound
 from affetto.errors import UserError
 from affetto.features.base import Features
 from affetto.features.conditioning import condition
+from affetto.features.hub import encoder_folder
 from affetto.files import digest, file_hash
 
 RATE = 16_000
@@ -53,10 +53,9 @@ class Encoder(Features):
         return super().identity(), bool(os.environ.get("AFFETTO_FLOAT32"))
 
     def files(self) -> str:
-        hashes = [
-            file_hash(path) for path in sorted(Path(self.encoder).glob("*")) if path.is_file()
-        ]
-        return digest(hashes) if hashes else ""
+        if not (folder := encoder_folder(self.encoder)):
+            return ""
+        return digest([file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()])
 
 
 def check_depth(encoder: str, layers: tuple[int, int], depth: int) -> None:

@@ -1,5 +1,6 @@
 """Finding a pretrained encoder's files: in a folder, or on the Hugging Face Hub."""
 
+import os
 from pathlib import Path
 
 from affetto.errors import UserError
@@ -7,11 +8,19 @@ from affetto.errors import UserError
 WEIGHTS = "model.safetensors"
 
 
-def encoder_file(encoder: str, name: str) -> Path:
-    if Path(encoder).is_dir():
-        return Path(encoder) / name
+def encoder_folder(encoder: str) -> Path | None:
+    """A queued trial runs in a folder of its own, and DVC_ROOT names the workspace."""
+    folder = Path(os.environ.get("DVC_ROOT", "")) / Path(encoder).expanduser()
+    if folder.is_dir():
+        return folder
     if encoder.startswith((".", "/", "~")):
         raise UserError(f'There is no folder "{encoder}" for the encoder.')
+    return None
+
+
+def encoder_file(encoder: str, name: str) -> Path:
+    if folder := encoder_folder(encoder):
+        return folder / name
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils import logging
 

@@ -14,7 +14,7 @@ from pydantic import PositiveInt
 from affetto.errors import UserError
 from affetto.features.base import Extractor
 from affetto.features.encoder import RATE, Encoder, check_depth
-from affetto.features.hub import unavailable
+from affetto.features.hub import encoder_folder, unavailable
 from affetto.features.summary import summary
 from affetto.files import digest, link_folder, whole
 from affetto.hardware import best_device, fast_precision
@@ -61,7 +61,7 @@ class Wav2vec2(Encoder):
         link_folder(saved, bundle / "encoder")
 
     def extractor(self, bundle: Path) -> Extractor:
-        parts = load.__wrapped__(str(bundle / "encoder"), self.layers)
+        parts = load.__wrapped__(str(bundle.absolute() / "encoder"), self.layers)
         return partial(self.through, partial(self._summarise, parts))
 
 
@@ -72,12 +72,13 @@ def load(encoder: str, layers: tuple[int, int]) -> tuple[Any, Any]:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    place = encoder_folder(encoder) or encoder
     try:
-        config = AutoConfig.from_pretrained(encoder)
+        config = AutoConfig.from_pretrained(place)
         if not hasattr(config, "conv_kernel") or hasattr(config, "conv_depthwise_kernel_size"):
             raise UserError(f"{encoder} is a {config.model_type}, not of the wav2vec2 family.")
         check_depth(encoder, layers, config.num_hidden_layers)
-        model = AutoModel.from_pretrained(encoder, num_hidden_layers=layers[1], dtype=torch.float32)
-        return AutoFeatureExtractor.from_pretrained(encoder), model.to(best_device()).eval()
+        model = AutoModel.from_pretrained(place, num_hidden_layers=layers[1], dtype=torch.float32)
+        return AutoFeatureExtractor.from_pretrained(place), model.to(best_device()).eval()
     except (OSError, ValueError) as error:
         raise unavailable(encoder, error) from None

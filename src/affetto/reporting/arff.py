@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from affetto.corpora.manifest import Manifest, read_manifest
+from affetto.corpora.manifest import Manifest, is_original, read_manifest
 from affetto.errors import UserError
 from affetto.evaluation.splits import read_split
 from affetto.features.compare import column_names
@@ -30,7 +30,7 @@ def read_table(
     if split:
         clips = read_split(workspace.split(split)).plan(clips).rows
     # Weka's cross-validation would put a clip's copies on both sides.
-    clips = clips[clips["source"] == clips["clip"]]
+    clips = clips[is_original(clips)]
     shards, settings = Shards.of(folder), read_json(folder / "settings.json")["features"]
     rows = np.vstack([table([shards[audio]]) for audio in clips["audio"]])
     if settings["kind"] == "compare":

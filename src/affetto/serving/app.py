@@ -1,7 +1,6 @@
 """The HTTP interface."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -21,6 +20,7 @@ from starlette.exceptions import HTTPException
 from affetto.audio import BadSound, TooLong
 from affetto.errors import UserError
 from affetto.inference.colours import colours
+from affetto.parallel import cores
 from affetto.serving.current import Current
 from affetto.serving.guard import Guard, Limits, refusal
 from affetto.serving.metrics import Metrics
@@ -41,7 +41,7 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
     metrics = Metrics()
     current = Current(model, metrics)
     # More threads than cores, so that a short clip need not wait behind long recordings.
-    workers = ThreadPoolExecutor(2 * (os.cpu_count() or 1))
+    workers = ThreadPoolExecutor(2 * cores())
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

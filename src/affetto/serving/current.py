@@ -9,6 +9,7 @@ from pathlib import Path
 
 from affetto.errors import UserError
 from affetto.files import file_hash
+from affetto.inference.bundle import ABOUT
 from affetto.inference.choice import find_bundle
 from affetto.inference.recognizer import Recognizer
 from affetto.serving.metrics import Metrics
@@ -75,7 +76,7 @@ class Current:
 
 
 def _version(folder: Path) -> str:
-    return file_hash(folder / "bundle.json")[:12]
+    return file_hash(folder / ABOUT)[:12]
 
 
 def _stamp(folder: Path) -> set[tuple[Path, int, int, int]]:

@@ -1,5 +1,7 @@
 """Finding the faults of params.yaml before any stage has run, or removed its old outputs."""
 
+from typing import Any
+
 from affetto import corpora, models
 from affetto.augment.copies import Augmentation
 from affetto.config import Settings, parse, parse_kind, suggest
@@ -41,6 +43,7 @@ def check_params(params: Params) -> None:
         if name in RESERVED:
             raise UserError(f'{where}: "{name}" is kept for the gate. Choose another name.')
     _check_names(params)
+    _check_clips(params)
     for name, entry in params.evaluations.items():
         if (
             entry.get("adapt_on")
@@ -61,8 +64,28 @@ def _check_names(params: Params) -> None:
         ("evaluations", "experiment", params.experiments),
     ]:
         for name, entry in getattr(params, section).items():
-            if (named := str(entry.get(key))) not in known:
-                raise UserError(
-                    f"params.yaml, {section}.{name}.{key}: it must be one of "
-                    f"{', '.join(known) or 'none yet'}.{suggest(named, known)}"
-                )
+            _check_name(f"{section}.{name}.{key}", entry.get(key), known)
+    for name, pool in params.pools.items():
+        for corpus in pool["corpora"]:
+            _check_name(f"pools.{name}.corpora", corpus, params.corpora)
+
+
+def _check_name(where: str, name: object, known: dict[str, Any]) -> None:
+    if str(name) not in known:
+        raise UserError(
+            f"params.yaml, {where}: it must be one of "
+            f"{', '.join(known) or 'none yet'}.{suggest(str(name), known)}"
+        )
+
+
+def _check_clips(params: Params) -> None:
+    def source(entry: dict[str, Any]) -> str:
+        return str(params.augmentations.get(str(entry["clips"]), entry)["clips"])
+
+    for name, entry in params.experiments.items():
+        split = source(params.splits[str(entry["split"])])
+        if (features := source(params.features[str(entry["features"])])) != split:
+            raise UserError(
+                f"params.yaml, experiments.{name}: its split is of {split}, and its features are "
+                f"of {features}. Give both the same `clips`."
+            )

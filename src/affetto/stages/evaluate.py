@@ -38,7 +38,6 @@ def run(workspace: Workspace, key: str) -> None:
     clean = tables["clean"]["predicted"]
     found = {
         "experiment": result.name,
-        "trained_on": [origin.name for origin in result.record.origins],
         "tested_on": [origin.name for origin in read_origins(folder)],
         "clips": len(rows),
         "emotions": trial.answers,

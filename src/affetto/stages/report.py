@@ -16,8 +16,8 @@ def run(workspace: Workspace) -> None:
     from affetto.reporting.page import report_page
 
     results = read_results(workspace)
-    names = read_params(workspace).evaluations
-    evaluations = read_evaluations(workspace, names)
+    by_experiment = read_evaluations(workspace, read_params(workspace).evaluations)
+    evaluations = {name: found for own in by_experiment.values() for name, found in own.items()}
     audits = {
         result.name: read_json(workspace.fits(result.name) / "audit.json") for result in results
     }
@@ -30,6 +30,6 @@ def run(workspace: Workspace) -> None:
         cards.mkdir()
         page.write_text(report_page(results, evaluations, audits, figures), encoding="utf-8")
         for result in results:
-            own = list(read_evaluations(workspace, names, result.name).values())
+            own = list(by_experiment[result.name].values())
             card = model_card(result.record, result.metrics, own)
             (cards / f"{result.name}.md").write_text(card, encoding="utf-8")

@@ -8,19 +8,18 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
-
 from affetto.config import Settings
 from affetto.errors import UserError
-from affetto.evaluation.results import Record, Result, read_predictions
+from affetto.evaluation.results import Result, outputs
 from affetto.files import check_format, link_folder, read_json, remove, whole, write_json
 from affetto.inference.choice import CHAMPION
 from affetto.tracking.dvc import add, restore
-from affetto.tracking.runs import COMMIT, outputs
+from affetto.tracking.runs import COMMIT
 from affetto.workspace import Workspace
 
 FORMAT = 1
 PREVIOUS = "previous"
+START_AGAIN = "To start again without a champion, `dvc remove --outs models/champion.dvc`."
 RESULTS = ["record.json", "details.json", "metrics.json", "predictions.csv", "curves.csv"]
 
 
@@ -51,14 +50,7 @@ def read_lineage(folder: Path) -> Lineage:
 
 def read_champion(folder: Path) -> Result:
     read_lineage(folder)
-    record, details, metrics, predictions, curves = (folder / name for name in RESULTS)
-    return Result(
-        Record(**read_json(record)),
-        read_json(metrics),
-        read_predictions(predictions),
-        pd.read_csv(curves),
-        read_json(details),
-    )
+    return Result.read(*(folder / name for name in RESULTS))
 
 
 def reigning(workspace: Workspace) -> Result | None:
@@ -69,8 +61,7 @@ def reigning(workspace: Workspace) -> Result | None:
     if not restore(workspace, pointer(folder)):
         raise UserError(
             f"{folder}: the champion is neither in DVC's cache nor on a remote within reach. "
-            f"`dvc push` it from where it was promoted, or delete {pointer(folder).name} to start "
-            "again without one."
+            f"`dvc push` it from where it was promoted. {START_AGAIN}"
         )
     return read_champion(folder)
 
@@ -86,6 +77,7 @@ def crown(workspace: Workspace, experiment: str, lineage: Lineage, card: str) ->
         (draft / "README.md").write_text(card, encoding="utf-8")
         write_json(draft / "lineage.json", lineage.model_dump() | {"previous": before})
         remove(previous)
+        remove(pointer(previous))
         if before:
             champion.rename(previous)
     add(workspace, [champion, previous] if before else [champion])

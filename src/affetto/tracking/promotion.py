@@ -7,6 +7,7 @@ from typing import Any
 from affetto.errors import UserError
 from affetto.evaluation.results import Record, Result
 from affetto.files import read_json, write_json
+from affetto.inference.bundle import ABOUT
 from affetto.reporting.card import model_card
 from affetto.tracking.champion import Lineage, crown, reigning, step_back
 from affetto.tracking.contents import fingerprint
@@ -47,7 +48,7 @@ def verdict_on(
 
 
 def has_bundle(workspace: Workspace, candidate: Result) -> bool:
-    return (workspace.bundle(candidate.name) / "bundle.json").exists()
+    return (workspace.bundle(candidate.name) / ABOUT).exists()
 
 
 def enact(

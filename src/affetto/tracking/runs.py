@@ -12,6 +12,7 @@ from mlflow.entities import Run
 
 from affetto.evaluation.results import Record, Result, read_result
 from affetto.files import digest
+from affetto.inference.bundle import ABOUT
 from affetto.processes import process_tag
 from affetto.reporting.words import titled
 from affetto.tracking import git
@@ -23,13 +24,6 @@ from affetto.workspace import Workspace
 COMMIT = "mlflow.source.git.commit"
 # A run that another machine left open for this long has lost its process.
 ABANDONED_SECONDS = 2 * 24 * 3600
-
-
-def outputs(workspace: Workspace, experiment: str) -> list[Path]:
-    """What `read_result` reads."""
-    fits = workspace.fits(experiment)
-    reports = (workspace.metrics, workspace.predictions, workspace.curves)
-    return [fits / "record.json", fits / "details.json", *(path(experiment) for path in reports)]
 
 
 def record_key(record: Record) -> str:
@@ -100,7 +94,7 @@ def ensure_run(store: Store, result: Result, bundle: Path, source: dict[str, str
         run = begin(store, result.record, source)
         log_result(store, run, result)
     # The bundle may have been pulled later than the results.
-    if (bundle / "bundle.json").exists() and not (run.outputs and run.outputs.model_outputs):
+    if (bundle / ABOUT).exists() and not (run.outputs and run.outputs.model_outputs):
         log_bundle(store, run, result.name, bundle)
     if run.info.status != "FINISHED":
         store.client.set_terminated(run.info.run_id)

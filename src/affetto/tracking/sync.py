@@ -1,12 +1,12 @@
 """Bringing MLflow up to date with the workspace, whose outputs are the truth."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from affetto.evaluation.results import read_evaluations, read_result
+from affetto.evaluation.results import outputs, read_evaluations, read_result
 from affetto.tracking.contents import log_scores
 from affetto.tracking.git import git
 from affetto.tracking.registry import mirror
@@ -14,7 +14,6 @@ from affetto.tracking.runs import (
     close_abandoned,
     ensure_run,
     finished,
-    outputs,
     source_now,
     source_tags,
 )
@@ -35,18 +34,18 @@ def headlines(evaluation: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def sync(workspace: Workspace, experiments: Iterable[str], evaluations: Collection[str]) -> bool:
+def sync(workspace: Workspace, experiments: Iterable[str], evaluations: Iterable[str]) -> bool:
     """Log what MLflow lacks. If it cannot be reached, say so and give False."""
     source = source_now(workspace)
     results = [read_result(workspace, name) for name in experiments if trained(workspace, name)]
+    scores = read_evaluations(workspace, evaluations)
 
     def catch_up(store: Store) -> bool:
         close_abandoned(store)
         mirror(store, workspace)
         for result in results:
             run = ensure_run(store, result, workspace.bundle(result.name), source)
-            found = read_evaluations(workspace, evaluations, result.name)
-            own = {name: headlines(evaluation) for name, evaluation in found.items()}
+            own = {name: headlines(evaluation) for name, evaluation in scores[result.name].items()}
             log_scores(store, run, {"under": own}, int(time.time() * 1000))
         sync_trials(store, workspace)
         return True

@@ -9,7 +9,7 @@ import pandas as pd
 
 from affetto.corpora.faults import some
 from affetto.corpora.labels import in_order
-from affetto.corpora.manifest import Manifest
+from affetto.corpora.manifest import Manifest, is_original
 from affetto.errors import UserError
 from affetto.evaluation.splits.audit import Folds, audit
 from affetto.evaluation.splits.dealing import deal_clips, deal_groups
@@ -46,7 +46,7 @@ class Split:
         own = self.clips.set_index("clip").loc[manifest["source"]].set_axis(manifest.index)
         own = own[own["label"] != ""]
         rows = manifest.loc[own.index].assign(label=own["label"])
-        testable = (rows["source"] == rows["clip"]).to_numpy()
+        testable = is_original(rows).to_numpy()
         if self.protocol == "leaky-augment-first":
             takes = rows["recording"].where(testable, rows["clip"])
             own = own.assign(fold=_clip_folds(rows, takes, self.settings))
@@ -69,7 +69,7 @@ class Split:
         return Plan(rows, folds, audit(rows, folds, self.protocol, self.classes))
 
     def _check(self, manifest: Manifest) -> None:
-        originals = manifest[manifest["source"] == manifest["clip"]]
+        originals = manifest[is_original(manifest)]
         ours, theirs = (set(map(tuple, t[IDENTITY].to_numpy())) for t in (self.clips, originals))
         strangers = set(manifest["source"]) - set(self.clips["clip"])
         if odd := sorted({clip for clip, *_ in ours ^ theirs} | strangers):
@@ -81,7 +81,7 @@ class Split:
 
 def make_split(manifest: Manifest, settings: SplitSettings, earlier: Mapping[str, int]) -> Split:
     """`earlier` has the folds that speakers were given before the corpus grew."""
-    originals = manifest[manifest["source"] == manifest["clip"]]
+    originals = manifest[is_original(manifest)]
     rows, protocol = labelled(originals, settings), settings.protocol
     if protocol.startswith("speakers") and rows["speaker"].nunique() < 2:
         protocol = "clips"

@@ -60,14 +60,9 @@ def sections(results: Sequence[Result], figures: Path) -> Iterator[str]:
             series=SERIES,
             rows=rows,
             table_5=TABLE_5,
-            trained={result.name: last_training_accuracy(result) for result in found.values()},
             picture=comparison_picture(rows, title, figures / f"papers-{name}.svg"),
             curves=curves_picture(ours, figures / f"papers-{name}-curves.svg"),
         )
-
-
-def last_training_accuracy(result: Result) -> float:
-    return float(result.curves.groupby("epoch")["train_accuracy"].mean().iloc[-1])
 
 
 def curves_picture(ours: Mapping[str, Mapping[str, Result]], path: Path) -> Markup:
