@@ -3,6 +3,8 @@
 import functools
 import io
 import zlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -38,7 +40,8 @@ def write_sounds(folder, names, seconds=0.12):
 
 def read(folder, kind, **settings):
     corpus = parse_kind(KINDS, {"raw": "own", "kind": kind, **settings}, "test")
-    return read_corpus(corpus, "own", folder)
+    with TemporaryDirectory() as cache:
+        return read_corpus(corpus, "own", folder, Path(cache))
 
 
 def bare_workspace(root, **sections):

@@ -52,7 +52,7 @@ def add_corpus(workspace: Workspace, name: str, path: Path, **settings: Any) -> 
         }
         corpus = parse_kind(KINDS, kept | found | {"raw": name}, f"{name}, read as {found['kind']}")
         corpus, notes = corpus.fitted_to(folder)
-        reading = read_corpus(corpus, name, folder)
+        reading = read_corpus(corpus, name, folder, workspace.cache)
         notes += _cautions(reading)
         draft = Path(scratch, "new")
         entry = corpus.copy_in(folder, reading.entries, draft)

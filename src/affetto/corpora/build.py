@@ -24,12 +24,12 @@ class Reading:
     prints: dict[str, Fingerprint]  # by the hash of their sound
 
 
-def read_corpus(corpus: Corpus, name: str, folder: Path) -> Reading:
+def read_corpus(corpus: Corpus, name: str, folder: Path, cache: Path) -> Reading:
     """Read a corpus whole, or tell all that is wrong with it."""
     faults, rows, prints = Faults(), [], {}
     entries = corpus.entries(folder, faults)
     _check_agreement(entries, corpus.place, faults)
-    for entry, heard in hear(entries):
+    for entry, heard in hear(entries, cache):
         if isinstance(heard, str):
             faults.add("sound", f"{corpus.place(entry)}: {heard}", entry.row)
             continue

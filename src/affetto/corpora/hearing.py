@@ -1,14 +1,21 @@
-"""Decoding a corpus: each file once, however many clips it holds."""
+"""Decoding a corpus: each file once, however many clips it holds and however often it is read."""
 
-from collections import defaultdict
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import chain, groupby
 from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load, save
 
 from affetto.audio import BadSound, Sound, read_sound
 from affetto.corpora.base import Entry
 from affetto.corpora.fingerprint import Fingerprint, fingerprint, sound_hash
-from affetto.parallel import progress, spread
+from affetto.files import digest, file_hash, source_hash
+from affetto.parallel import on_threads, progress, spread
+from affetto.shards import cached
 
 SHORTEST_SECONDS = 0.1
 OVERRUN_SECONDS = 0.05  # a rounded end may lie just past its file's
@@ -23,28 +30,52 @@ class Heard:
     fingerprint: Fingerprint | None
 
 
-def hear(entries: list[Entry]) -> Iterator[tuple[Entry, Heard | str]]:
+def hear(entries: list[Entry], cache: Path) -> Iterator[tuple[Entry, Heard | str]]:
     """What each clip holds, or why it cannot be used."""
-    by_file = defaultdict(list)
-    for entry in entries:
-        by_file[entry.file].append(entry)
-    jobs = ((_content(f), [(e.start or 0, e.end) for e in own]) for f, own in by_file.items())
-    results = progress(spread(_hear_file, jobs), "Reading clips", len(by_file))
-    for outcomes, own in zip(results, by_file.values(), strict=True):
-        yield from zip(own, outcomes, strict=True)
+    files = sorted({entry.file for entry in entries})
+    contents = dict(zip(files, on_threads(_content, files), strict=True))
+    keys = {}
+    for entry in sorted(entries, key=lambda entry: entry.file):
+        if isinstance(content := contents[entry.file], OSError):
+            yield entry, f"it cannot be opened ({content.strerror})."
+        else:
+            keys[entry] = digest(content, entry.start, entry.end)
+    by_key = {key: entry for entry, key in keys.items()}
+
+    def compute(missing: list[str]) -> Iterator[np.ndarray]:
+        by_file = groupby(map(by_key.__getitem__, missing), lambda entry: entry.file)
+        jobs = ((f.read_bytes(), [(e.start or 0, e.end) for e in own]) for f, own in by_file)
+        outcomes = chain.from_iterable(spread(_hear_file, jobs))
+        return map(_packed, progress(outcomes, "Reading clips", len(missing)))
+
+    code = source_hash("audio.py", "corpora/fingerprint.py", "corpora/hearing.py")
+    shards = cached(cache, digest(code, version("av"), version("soundfile")), list(by_key), compute)
+    yield from ((entry, _unpacked(shards[keys[entry]])) for entry in entries if entry in keys)
 
 
-def _content(file: Path) -> bytes | str:
+def _content(file: Path) -> str | OSError:
     try:
-        return file.read_bytes()
+        return file_hash(file)
     except OSError as error:
-        return f"it cannot be opened ({error.strerror})."
+        return error
 
 
-def _hear_file(job: tuple[bytes | str, list[Span]]) -> list[Heard | str]:
+def _packed(heard: Heard | str) -> np.ndarray:
+    note = heard if isinstance(heard, str) else [heard.seconds, heard.audio]
+    arrays = vars(heard.fingerprint) if isinstance(heard, Heard) and heard.fingerprint else {}
+    text = np.frombuffer(json.dumps(note).encode(), np.uint8)
+    return np.frombuffer(save(arrays | {"note": text}), np.uint8)
+
+
+def _unpacked(packed: np.ndarray) -> Heard | str:
+    arrays = load(packed.tobytes())
+    if isinstance(note := json.loads(arrays.pop("note").tobytes()), str):
+        return note
+    return Heard(note[0], note[1], Fingerprint(**arrays) if arrays else None)
+
+
+def _hear_file(job: tuple[bytes, list[Span]]) -> list[Heard | str]:
     content, spans = job
-    if isinstance(content, str):
-        return [content] * len(spans)
     try:
         sound = read_sound(content)
     except BadSound as error:

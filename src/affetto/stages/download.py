@@ -39,7 +39,7 @@ def run(workspace: Workspace, key: str) -> None:
             return
         corpus = Ravdess(raw=key, kind="ravdess", channels=(RAVDESS[key][1],))
         # A bad local copy must stop this stage: once it has run, DVC will not run it again.
-        listed = read_corpus(corpus, key, folder).entries if source else None
+        listed = read_corpus(corpus, key, folder, workspace.cache).entries if source else None
         draft.mkdir()
         copy_sounds(listed or corpus.entries(folder, Faults()), draft)
 

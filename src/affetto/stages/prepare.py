@@ -27,7 +27,7 @@ def read(workspace: Workspace, name: str) -> Reading:
         raise UserError(
             f"data/raw/{corpus.raw} is missing. {HOW_TO_GET if corpus.kind == 'demos' else way_out}"
         )
-    reading = read_corpus(corpus, name, workspace.raw(corpus.raw))
+    reading = read_corpus(corpus, name, workspace.raw(corpus.raw), workspace.cache)
     if outside := [path for path in reading.manifest["path"] if Path(path).is_absolute()]:
         raise UserError(
             f"{name} lists files outside data/raw/{corpus.raw}, which DVC does not version: "
