@@ -35,3 +35,9 @@ def test_a_users_words_stay_text_in_markdown(words):
     assert [(part.type, part.content) for part in cell.children] == [
         ("text", " ".join(words.split()))
     ]
+
+
+def test_a_card_says_when_its_calibration_error_is_not_the_bundles():
+    result = make_result()
+    assert "not calibrated" in model_card(result.record, result.metrics)
+    assert "not calibrated" not in model_card(result.record, result.metrics | {"coverage": 0.9})

@@ -88,6 +88,8 @@ def scores(metrics: Scores) -> Iterable[str]:
     yield "## Scores"
     yield "Each clip was scored by a model fitted without it. The bundle is fitted on all of them."
     yield table(["Measure", "%"], ((name, percent(x)) for name, x in rows.items() if x is not None))
+    if "coverage" not in metrics:
+        yield "Those models had no inner folds, so they were not calibrated. The bundle is."
     if not metrics["uar_by_gender"]:
         yield "The corpus gives no genders, so a gap between them would go unnoticed."
 
