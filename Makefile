@@ -47,6 +47,7 @@ bench: install
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@echo "Installing into .venv. The first time, this takes some minutes."
 	test -d .venv || $(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

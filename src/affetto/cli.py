@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that it starts at once."""
 
+import gc
 import os
 import sys
 
@@ -62,3 +63,5 @@ def main() -> None:
     except (UserError, OSError) as error:
         print(f"affetto: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # else Python sifts all that the libraries made, once more, as it ends

@@ -18,7 +18,6 @@ def stage(name: str, entry: Annotated[list[str] | None, typer.Argument()] = None
     workspace = Workspace.find()
     with running(workspace):
         import_module(f"affetto.stages.{name}").run(workspace, *entry or [])
-    gc.freeze()
 
 
 def tune_process() -> None:
