@@ -3,58 +3,23 @@
 Run as `python benchmarks/pipeline.py RAVDESS_FOLDER`.
 """
 
+import re
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from timing import BENCH, emptied, fresh_workspace, publish, timed
 
 from affetto.commands.presets import USUAL
-from affetto.commands.stage import tune_process
-from affetto.config import parse_kind
-from affetto.corpora.manifest import read_manifest
-from affetto.evaluation.loop import Experiment, cross_validate
-from affetto.evaluation.splits import read_split
 from affetto.files import read_json
-from affetto.models import KINDS
-from affetto.models.base import Picked
-from affetto.shards import Shards
-from affetto.stages.params import edit_params, read_params
+from affetto.stages.params import edit_params
 from affetto.workspace import Workspace
 
 CHANGES = [("whisper", "learning_rate", 0.05), ("compare-svm", "c", 0.003)]
+CLOCK = Path(__file__).resolve().with_name("clock")
 Rows = Iterator[list[str]]
-
-
-def fitting_seconds(workspace: Workspace, name: str) -> float:
-    """In the model's `fit` alone: with no imports, scoring, calibration or writing."""
-    import sklearn.svm  # noqa: F401
-
-    import affetto.models.head_torch
-    import affetto.models.selection  # noqa: F401
-
-    experiment = Experiment(**read_params(workspace).experiments[name])
-    model, features = (
-        parse_kind(KINDS, experiment.model, name),
-        workspace.features(experiment.features),
-    )
-    split, fit, spent = read_split(workspace.split(experiment.split)), type(model).fit, []
-    plan = split.plan(read_manifest(features))
-    inputs = Picked(Shards.of(features), list(plan.rows["audio"]))
-
-    def clocked(*arguments):
-        start, fitted = time.perf_counter(), fit(*arguments)
-        spent.append(time.perf_counter() - start)
-        return fitted
-
-    with patch.object(type(model), "fit", clocked), TemporaryDirectory() as scratch:
-        cross_validate(experiment, model, plan, split.classes, inputs, scratch=Path(scratch))
-    return sum(spent)
 
 
 def first_run(workspace: Workspace, ravdess: Path) -> Rows:
@@ -83,7 +48,8 @@ def changes(workspace: Workspace) -> Rows:
     for name, setting, value in CHANGES:
         with edit_params(workspace) as params:
             params["experiments"][name]["model"][setting] = value
-        whole, fitting = timed(workspace.root, "dvc", "repro"), fitting_seconds(workspace, name)
+        whole = timed(workspace.root, "dvc", "repro", PYTHONPATH=str(CLOCK))
+        fitting = sum(map(float, re.findall(r"Fitted in ([\d.]+)", whole.said)))
         parts = f"{fitting:.1f} s of fitting and {whole.seconds - fitting:.1f} s beyond it"
         yield [f"A changed `{setting}` of `{name}`, to the new report", f"{whole}: {parts}"]
 
@@ -98,7 +64,6 @@ def others(ravdess: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    tune_process()
     corpus, usual = Path(sys.argv[1]).resolve(), fresh_workspace("usual", *USUAL)
     rows = [*first_run(usual, corpus), *tracking(usual.root), *changes(usual), *others(corpus)]
     publish("pipeline", ["Work", "Time and memory"], rows)

@@ -16,6 +16,7 @@ from safetensors.numpy import save
 
 from affetto.errors import UserError
 from affetto.files import check_format, drafted, file_hash, link
+from affetto.parallel import on_threads
 
 FORMAT = 1
 SHARD_CLIPS = 256
@@ -36,9 +37,8 @@ class Shards:
     @classmethod
     def of(cls, output: Path) -> "Shards":
         paths = list(output.glob(f"*{SUFFIX}"))
-        for path in paths:
-            if not intact(path):
-                raise UserError(f"{path} is damaged. `affetto run` will compute it again.")
+        if bad := damaged(paths):
+            raise UserError(f"{bad[0]} is damaged. `affetto run` will compute it again.")
         return cls(paths)
 
     def add(self, path: Path) -> None:
@@ -51,8 +51,9 @@ class Shards:
         return self._open(self.places[key]).get_tensor(key)
 
 
-def intact(path: Path) -> bool:
-    return file_hash(path) == path.stem.rpartition("-")[2]
+def damaged(paths: list[Path]) -> list[Path]:
+    hashes = zip(paths, on_threads(file_hash, paths) if paths else [], strict=True)
+    return [path for path, md5 in hashes if md5 != path.stem.rpartition("-")[2]]
 
 
 def cached(
@@ -97,9 +98,8 @@ def adopt(cache: Path, outputs: Iterable[Path]) -> None:
 
 def found(cache: Path, recipe: str, suffix: str = SUFFIX) -> list[Path]:
     """The recipe's files. A damaged one is dropped, so that its work is done again."""
-    for path in cache.glob(f"{recipe}-*{suffix}"):
-        if not intact(path):
-            path.unlink()
+    for path in damaged(list(cache.glob(f"{recipe}-*{suffix}"))):
+        path.unlink()
     return sorted(cache.glob(f"{recipe}-*{suffix}"))
 
 

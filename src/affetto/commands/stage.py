@@ -25,3 +25,6 @@ def tune_process() -> None:
     gc.set_threshold(100_000)
     # Set before torch is imported, this gives its large tensors huge pages, and far fewer faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Once it has freed a block of this size, glibc reuses smaller ones in place of mapping each
+    # anew (see M_MMAP_THRESHOLD in mallopt's manual). Else a head's batches fault at every step.
+    bytes(31 << 20)

@@ -12,7 +12,7 @@ from affetto.shards import write_arrays
 
 COVERAGE = 0.9
 FLAGGED = 0.03  # of unseen speakers' clips from the training corpus
-BATCH_CLIPS = 512
+BATCH_CLIPS = 64  # of an encoder's summaries, about what the processor's cache holds
 
 
 @dataclass(frozen=True)

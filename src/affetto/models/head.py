@@ -38,7 +38,7 @@ class Head(Trained):
         rows = _standardised(weights, inputs)
         # For one clip, the threads of BLAS would wake, and then spin on the encoder's cores.
         inside = np.einsum("cw,wd->cd", rows, weights["directions"], optimize=len(rows) > 1)
-        return 1 - np.square(inside).sum(axis=1) / (np.square(rows).sum(axis=1) + 1e-9)
+        return 1 - np.square(inside).sum(axis=1) / (np.einsum("cw,cw->c", rows, rows) + 1e-9)
 
     def adapted(
         self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray
@@ -56,4 +56,7 @@ class Head(Trained):
 
 
 def _standardised(weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
-    return (table(inputs) - weights["mean"]) / weights["deviation"]
+    rows = table(inputs)
+    rows -= weights["mean"]
+    rows /= weights["deviation"]
+    return rows
