@@ -106,7 +106,7 @@ def test_a_failure_changes_nothing(workspace, table, name, fault):
     if fault == "DVC":
         (workspace.root / "dvc.yaml").write_text("stages: {mine: {cmd: x, outs: [data/raw]}}")
     before = snapshot(workspace)
-    with pytest.raises(UserError, match=r"row 3|DVC: "):
+    with pytest.raises(UserError, match=r"row 3|DVC could not add"):
         add_corpus(workspace, name, table)
     assert snapshot(workspace) == before
 

@@ -98,7 +98,10 @@ def _install(workspace: Workspace, name: str, draft: Path, entry: dict[str, Any]
         with edit_params(workspace) as params:
             remove_entry(params, "downloads", name)
             set_entry(params, "corpora", name, entry)
-        dvc.add(workspace, [target])
+        try:
+            dvc.add(workspace, [target])
+        except UserError as error:
+            raise UserError(f"DVC could not add {name}, so nothing changed. {error}") from None
         undo.pop_all()
     return _set_aside(workspace, old, target)
 
