@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from affetto.cli import mlops, predict, workspace
+from affetto.cli import analyse, explore, mlops, predict, service, workspace
 from affetto.distribution import needs_libraries
 from affetto.errors import UserError
 
@@ -26,6 +26,7 @@ def affetto() -> None:
 for command in (
     *(workspace.init, workspace.run, workspace.demo, workspace.add, workspace.papers),
     *(workspace.arff, predict.predict, predict.serve),
+    *(*service.COMMANDS, *analyse.COMMANDS, *explore.COMMANDS),
     *(mlops.promote, mlops.rollback, mlops.lineage, mlops.retrain),
     *(workspace.clean, workspace.upgrade, mlops.sync, mlops.ui),
 ):

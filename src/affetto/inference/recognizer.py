@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from math import inf
 from os import PathLike, fsdecode
 from pathlib import Path
@@ -14,6 +14,8 @@ import numpy as np
 from affetto.audio import BadSound, Sound, TooLong, stream_sound
 from affetto.audio.segmentation import WINDOW_SECONDS, Utterance, cut_clip, cut_stream
 from affetto.audio.vad import RATE, detector
+from affetto.config import suggest
+from affetto.data.labels import emotion_name, label_key
 from affetto.errors import UserError
 from affetto.files import StrPath
 from affetto.inference.bundle import Bundle
@@ -67,13 +69,17 @@ class Recording:
 def pieces_of(sources: Iterable[Source], rate: int | None, longest: float) -> Iterator[Utterance]:
     if not isinstance(sources, Iterable):
         raise UserError(f"Give the recordings as a list, not as {type(sources).__name__}.")
-    seconds = 0.0
+    seconds, given, heard = 0.0, False, False
     for source in sources:
         recording = Recording(source, rate, longest)
-        yield from [recording.whole] if recording.whole else recording.utterances
-        seconds += recording.seconds
+        for piece in [recording.whole] if recording.whole else recording.utterances:
+            heard = True
+            yield piece
+        seconds, given = seconds + recording.seconds, True
         if seconds > longest:
             raise TooLong(f"they last longer in all than the limit of {longest:g} s. Send fewer.")
+    if given and not heard:
+        raise UserError("The recordings to adapt to hold no speech. Give the speaker's clips.")
 
 
 def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]:
@@ -108,7 +114,7 @@ class Recognizer:
     is_adapted: bool = False
 
     def __repr__(self) -> str:
-        return f"Recognizer {self.bundle.name}: {', '.join(self.bundle.classes)}"
+        return f"Recognizer {self.bundle.name}: {', '.join(self.emotions)}"
 
     def save(self, folder: StrPath) -> None:
         """Write the model as a bundle, which `affetto.load` and `--model` take.
@@ -116,8 +122,11 @@ class Recognizer:
         Args:
             folder: A new or an empty one.
         """
-        if self.is_adapted:
-            raise UserError("An adaptation is not saved. Save the model, and adapt it when loaded.")
+        if self.is_adapted or self.classifier.allowed is not None:
+            raise UserError(
+                "An adaptation is not saved, nor is a choice of emotions. "
+                "Save the model, and apply those when it is loaded."
+            )
         self.bundle.copy_to(Path(folder).expanduser().absolute())
 
     @classmethod
@@ -183,20 +192,63 @@ class Recognizer:
         predict = partial(self.predict, sample_rate=sample_rate, timeline=timeline)
         return list(thread_map(predict, sources))
 
+    @property
+    def emotions(self) -> list[str]:
+        """Those that it may answer with."""
+        allowed = self.classifier.allowed
+        return list(
+            self.bundle.classes if allowed is None else compress(self.bundle.classes, allowed)
+        )
+
+    def restricted(self, emotions: str | Iterable[str]) -> "Recognizer":
+        """A recognizer that answers only with these: a list, or names with commas between."""
+        names = emotions.split(",") if isinstance(emotions, str) else map(str, emotions)
+        chosen = {self._class_number(name) for name in names if name.strip()}
+        if len(chosen) < 2:
+            raise UserError("Give at least two emotions to choose from, as in anger,neutral.")
+        allowed = np.isin(range(len(self.bundle.classes)), list(chosen))
+        return replace(self, classifier=replace(self.classifier, allowed=allowed))
+
     def adapted(
-        self, sources: Iterable[Source], sample_rate: int | None = None, *, longest: float = inf
+        self,
+        sources: Iterable[Source] = (),
+        sample_rate: int | None = None,
+        *,
+        neutral: Iterable[Source] = (),
+        longest: float = inf,
     ) -> "Recognizer":
-        """A recognizer for one speaker, from unlabelled recordings of theirs."""
+        """A recognizer for one speaker and their microphone.
+
+        Args:
+            sources: Recordings of theirs in any emotions, with no labels.
+            sample_rate: Of any arrays among them, in Hz.
+            neutral: Recordings in their everyday voice. Three sentences will do.
+            longest: The most seconds of either kind.
+        """
+        unknown, known = (self._enrolled(own, sample_rate, longest) for own in (sources, neutral))
+        if not unknown and not known:
+            raise UserError("There are no recordings to adapt to. Give the speaker's clips.")
+        labels = [-1] * len(unknown) + [self._class_number("neutral") for _ in known]
+        classifier = self.bundle.classifier.adapted(unknown + known, np.array(labels))
+        classifier = replace(classifier, allowed=self.classifier.allowed)
+        return replace(self, classifier=classifier, is_adapted=True)
+
+    def _enrolled(
+        self, sources: Iterable[Source], rate: int | None, longest: float
+    ) -> list[np.ndarray]:
         if isinstance(sources, str | PathLike | bytes | np.ndarray):
             raise UserError("Give the recordings to adapt to as a list, even if there is one.")
-        pieces = pieces_of(sources, sample_rate, longest)
-        inputs = [
-            self.bundle.features([piece.sound])[0]
-            for piece in islice(pieces, MOST_ADAPTING_UTTERANCES)
-        ]
-        if not inputs:
-            raise UserError("The recordings to adapt to hold no speech. Give the speaker's clips.")
-        return replace(self, classifier=self.bundle.classifier.adapted(inputs), is_adapted=True)
+        pieces = islice(pieces_of(sources, rate, longest), MOST_ADAPTING_UTTERANCES)
+        return [self.bundle.features([piece.sound])[0] for piece in pieces]
+
+    def _class_number(self, name: str) -> int:
+        keys, classes = list(map(label_key, self.bundle.classes)), self.bundle.classes
+        if (key := label_key(emotion_name(name))) not in keys:
+            raise UserError(
+                f'The model {self.bundle.name} has no emotion "{name.strip()}".'
+                f"{suggest(key, classes)} It has: {', '.join(classes)}."
+            )
+        return keys.index(key)
 
     def _classify(self, utterance: Utterance) -> Answer:
         # One at a time, so that no answer depends on its neighbours even by rounding.
@@ -205,6 +257,7 @@ class Recognizer:
             self.classifier.unfamiliar(outputs),
             self.classifier.probabilities(outputs)[0],
         )
+        probabilities = probabilities[np.isin(self.bundle.classes, self.emotions)]
         return self._answer(probabilities, None if flags is None else bool(flags[0]))
 
     def _pool(self, segments: list[Segment]) -> Answer:
@@ -221,7 +274,7 @@ class Recognizer:
         )
 
     def _answer(self, probabilities: np.ndarray, unfamiliar: bool | None) -> Answer:
-        classes, likely = self.bundle.classes, self.classifier.likely(probabilities)
+        classes, likely = self.emotions, self.classifier.likely(probabilities, unfamiliar)
         return Answer(
             emotion=classes[probabilities.argmax()],
             probabilities=dict(zip(classes, probabilities.astype(float).tolist(), strict=True)),

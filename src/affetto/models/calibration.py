@@ -37,6 +37,7 @@ class CalibratedClassifier:
     temperature: float = 1.0
     conformal_threshold: float = np.nan  # the probability from which an emotion is in the 90% set
     ood_threshold: float = np.nan
+    allowed: np.ndarray | None = None  # a mask of the classes that it may answer with
 
     @one_blas_thread()
     def outputs(self, inputs: Sequence[np.ndarray]) -> ModelOutputs:
@@ -49,9 +50,12 @@ class CalibratedClassifier:
         return ModelOutputs.joined(parts)
 
     def probabilities(self, outputs: ModelOutputs) -> np.ndarray:
-        return softmax(outputs.logits / self.temperature)
+        logits = outputs.logits / self.temperature
+        return softmax(logits if self.allowed is None else np.where(self.allowed, logits, -np.inf))
 
-    def likely(self, probabilities: np.ndarray) -> np.ndarray:
+    def likely(
+        self, probabilities: np.ndarray, unfamiliar: np.ndarray | bool | None = None
+    ) -> np.ndarray:
         """Which classes are in the set that holds the true one nine times in ten."""
         top = probabilities.max(axis=-1, keepdims=True)
         return probabilities >= np.fmin(self.conformal_threshold, top)
@@ -59,7 +63,10 @@ class CalibratedClassifier:
     def unfamiliar(self, outputs: ModelOutputs) -> np.ndarray | None:
         return None if np.isnan(self.ood_threshold) else outputs.ood_score > self.ood_threshold
 
-    def adapted(self, inputs: Sequence[np.ndarray]) -> "CalibratedClassifier":
+    def adapted(
+        self, inputs: Sequence[np.ndarray], labels: np.ndarray | None = None
+    ) -> "CalibratedClassifier":
+        """For one speaker, from clips of theirs. A label of -1 is unknown, as all are by default."""
         probabilities = self.probabilities(self.outputs(inputs))
         return replace(self, weights=self.model.adapted(self.weights, inputs, probabilities))
 

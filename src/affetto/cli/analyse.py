@@ -1,0 +1,3 @@
+"""Commands that compare results."""
+
+COMMANDS: list = []

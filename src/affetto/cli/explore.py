@@ -1,0 +1,3 @@
+"""Commands that show a corpus, and what a model hears."""
+
+COMMANDS: list = []

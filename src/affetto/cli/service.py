@@ -1,0 +1,3 @@
+"""Commands for a model in service."""
+
+COMMANDS: list = []
