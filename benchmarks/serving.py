@@ -151,7 +151,7 @@ def labels(recognizer, features, expected, every_clip):
         }
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        missed = sum(pool.map(lambda path: not cut_clip(read_sound(path))[1], every_clip))
+        missed = sum(pool.map(lambda path: not any(cut_clip(read_sound(path))[1]), every_clip))
         yield 'Clips called "no speech"', f"{missed} of {len(every_clip)}", "0"
         kept = list(pool.map(keeps, list(expected)[::3]))
     for change in kept[0]:

@@ -27,7 +27,8 @@ SCREAMS = [
 
 
 def heard(samples):
-    return cut_clip(Sound.of(samples, RATE))
+    whole, utterances = cut_clip(Sound.of(samples, RATE))
+    return whole, list(utterances)
 
 
 def streamed(samples, block):

@@ -29,25 +29,10 @@ class Sound:
     @classmethod
     def of(cls, array: Any, rate: int) -> "Sound":
         """From integer or float samples. Of two axes, the shorter holds the channels."""
-        wrong = "samples must be numbers, in one dimension or in two."
-        try:
-            samples = np.asarray(array)
-        except (ValueError, TypeError, RuntimeError) as error:  # uneven rows, a tensor on a GPU
-            raise BadSound(f"{wrong} {error}") from None
-        if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
-            raise BadSound(wrong)
-        try:
-            check_rate(rate := int(rate))
-        except (ValueError, TypeError, OverflowError):
-            raise BadSound("its sample rate must be one number, in Hz.") from None
-        if not samples.size:
+        frames, rate = as_frames(array), as_rate(rate)
+        if not frames.size:
             raise BadSound("it holds no samples.")
-        if samples.dtype.kind in "iu":
-            samples = _from_integers(samples)
-        if samples.ndim == 2 and min(samples.shape) > MOST_CHANNELS:
-            raise BadSound(f"an array of shape {samples.shape} is not samples by channels.")
-        frames = samples.reshape(len(samples), -1).astype(np.float32, copy=False)
-        return next(_mono([(frames.T if len(frames) < frames.shape[1] else frames, rate)]))
+        return cls(Mixer().mix(frames), rate)
 
     @property
     def seconds(self) -> float:
@@ -67,15 +52,84 @@ class Sound:
         return Sound(self.samples[round(start * self.rate) : last].copy(), self.rate)
 
 
+class Mixer:
+    """Averages the channels of successive blocks, less silent ones, and rights inverted ones."""
+
+    def __init__(self) -> None:
+        self._products: Any = 0.0
+
+    def mix(self, frames: np.ndarray) -> np.ndarray:
+        if frames.shape[1] == 1:
+            return np.ascontiguousarray(frames[:, 0])
+        # Summed over all blocks so far, so that the mix does not jump from one to the next.
+        if np.shape(self._products) != (frames.shape[1],) * 2:
+            self._products = 0.0
+        products = self._products = self._products + (frames.T @ frames).astype(float)
+        energy = np.diag(products)
+        loudest = energy.argmax()
+        weights = np.where(products[loudest] < -0.5 * np.sqrt(energy * energy[loudest]), -1, 1)
+        weights *= energy >= 1e-6 * energy[loudest]
+        heard = np.flatnonzero(weights)
+        return frames @ (weights * weights[heard[0]] / len(heard)).astype(np.float32)
+
+
+def as_frames(array: Any, *, block: bool = False) -> np.ndarray:
+    """Float32 frames by channels, from integer or float samples.
+
+    Of two axes, the shorter holds the channels. A `block` of a stream may be too short or too
+    quiet to guess from, so its channels come last, and its type alone tells its scale.
+    """
+    wrong = "samples must be numbers, in one dimension or in two."
+    try:
+        samples = np.asarray(array)
+    except (ValueError, TypeError, RuntimeError) as error:  # uneven rows, a tensor on a GPU
+        raise BadSound(f"{wrong} {error}") from None
+    if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
+        raise BadSound(wrong)
+    if not samples.size:
+        return np.empty((0, 1), np.float32)
+    if samples.dtype.kind in "iu":
+        samples = _from_integers(samples, block)
+    frames = samples.reshape(len(samples), -1).astype(np.float32, copy=False)
+    frames = frames.T if len(frames) < frames.shape[1] and not block else frames
+    if frames.shape[1] > MOST_CHANNELS:
+        raise BadSound(f"an array of shape {samples.shape} is not samples by channels.")
+    _check_finite(frames)
+    return frames
+
+
+def as_rate(rate: Any) -> int:
+    try:
+        check_rate(rate := int(rate))
+    except (ValueError, TypeError, OverflowError):
+        raise BadSound("its sample rate must be one number, in Hz.") from None
+    return rate
+
+
+def _check_finite(frames: np.ndarray) -> None:
+    if frames.size and not -1e12 < frames.min() <= frames.max() < 1e12:
+        raise BadSound("some samples are NaN or infinite. Export it again.")
+
+
+def mixed(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[Sound]:
+    mixer = Mixer()
+    return (Sound(mixer.mix(frames), rate) for frames, rate in blocks)
+
+
 def read_sound(source: Path | bytes) -> Sound:
     """Decode a file, at its own rate."""
-    blocks = list(_stream(source, Limits(inf, HELD_GAP_SECONDS)))
+    blocks = list(mixed(_decoded(source, Limits(inf, HELD_GAP_SECONDS))))
     return Sound(np.concatenate([block.samples for block in blocks]), blocks[0].rate)
 
 
 def stream_sound(source: Path | bytes, longest: float = inf) -> Iterator[Sound]:
     """The same in blocks, at least one."""
-    return _stream(source, Limits(longest, STREAMED_GAP_SECONDS))
+    return mixed(stream_channels(source, longest))
+
+
+def stream_channels(source: Path | bytes, longest: float = inf) -> Blocks:
+    """The same with the channels apart."""
+    return _decoded(source, Limits(longest, STREAMED_GAP_SECONDS))
 
 
 def read_spans(
@@ -88,9 +142,8 @@ def read_spans(
     With a `channel`, counted from 0, only that one is heard.
     """
     endless = any(end is None for _, end in spans)
-    blocks = _stream(
-        source, Limits(inf, HELD_GAP_SECONDS if endless else STREAMED_GAP_SECONDS), channel
-    )
+    limits = Limits(inf, HELD_GAP_SECONDS if endless else STREAMED_GAP_SECONDS)
+    blocks = mixed(_decoded(source, limits, channel))
     ahead = deque(sorted(range(len(spans)), key=lambda index: spans[index][0]))
     pieces: dict[int, list[np.ndarray]] = {}
     position = rate = 0
@@ -119,16 +172,18 @@ def format_hint(path: Path) -> str:
     return suffix if (suffix := path.suffix.lower()) in HEADERLESS else ""
 
 
-def _stream(source: Path | bytes, limits: Limits, channel: int | None = None) -> Iterator[Sound]:
+def _decoded(source: Path | bytes, limits: Limits, channel: int | None = None) -> Blocks:
     hint = "" if isinstance(source, bytes) else format_hint(Path(source))
     try:
         with _open(source) as file:
             seconds = 0.0
             blocks = decode(file, hint, limits)
-            for block in _mono(blocks if channel is None else _one_channel(blocks, channel)):
-                seconds += block.seconds
-                limits.check_length(seconds)
-                yield block
+            for frames, rate in blocks if channel is None else _one_channel(blocks, channel):
+                if len(frames):
+                    _check_finite(frames)
+                    seconds += len(frames) / rate
+                    limits.check_length(seconds)
+                    yield frames, rate
         if not seconds:
             raise BadSound("it holds no samples.")
     except BadSound as error:
@@ -156,34 +211,14 @@ def _open(source: Path | bytes) -> BinaryIO:
         raise BadSound(f"it cannot be opened ({error.strerror}).") from None
 
 
-def _from_integers(samples: np.ndarray) -> np.ndarray:
+def _from_integers(samples: np.ndarray, by_type: bool) -> np.ndarray:
     bits = 8 * samples.dtype.itemsize
     if samples.dtype.kind == "u":
         return samples / 2.0 ** (bits - 1) - 1
     # Lists and casts put narrow samples into wide types.
-    peak = max(int(samples.max()), -int(samples.min()))
-    bits = next(width for width in (16, 32, bits) if peak <= 2 ** (width - 1)) if bits > 8 else 8
+    if by_type:
+        bits = 16 if bits == 64 else bits
+    elif bits > 8:
+        peak = max(int(samples.max()), -int(samples.min()))
+        bits = next(width for width in (16, 32, bits) if peak <= 2 ** (width - 1))
     return samples.astype(np.float32) / 2 ** (bits - 1)
-
-
-def _mono(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[Sound]:
-    """Average the channels, leaving out silent ones and righting inverted ones."""
-    products: Any = 0.0
-    for block, rate in blocks:
-        if not len(block):
-            continue
-        if not -1e12 < block.min() <= block.max() < 1e12:
-            raise BadSound("some samples are NaN or infinite. Export it again.")
-        if block.shape[1] == 1:
-            yield Sound(np.ascontiguousarray(block[:, 0]), rate)
-            continue
-        # Summed over all blocks so far, so that the mix does not jump from one to the next.
-        if np.shape(products) != (block.shape[1],) * 2:
-            products = 0.0
-        products = products + (block.T @ block).astype(float)
-        energy = np.diag(products)
-        loudest = energy.argmax()
-        weights = np.where(products[loudest] < -0.5 * np.sqrt(energy * energy[loudest]), -1, 1)
-        weights *= energy >= 1e-6 * energy[loudest]
-        heard = np.flatnonzero(weights)
-        yield Sound(block @ (weights * weights[heard[0]] / len(heard)).astype(np.float32), rate)

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ SENTENCE_BURSTS, SENTENCE_MOVEMENT = 6, 0.75
 SHORTEST_PERIOD, LONGEST_PERIOD = RATE // 800, RATE // 63
 GLIDE_SEMITONES = (0.1, 2)  # from frame to frame: an instrument moves less, and noise more
 FAINTEST_PEAK = 1e-6
+# A stream has no peak to scale by, so each frame is judged against those before it.
+GAIN_FRAMES, FLOOR_FRAMES = 480, 100
+BELOW_PEAK_DB, ABOVE_FLOOR_DB = 2 * LOUD_DB, 15
 TAPER = np.hanning(2 * FRAME).astype(np.float32)
 HZ = np.fft.rfftfreq(len(TAPER), 1 / RATE)
 
@@ -79,11 +83,51 @@ def detector() -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def detect_speech(sound: Sound) -> tuple[np.ndarray, np.ndarray]:
+class StreamingDetector:
+    """The detector on sound at `RATE` as it arrives. Where the blocks end does not matter."""
+
+    def __init__(self) -> None:
+        self._left = np.zeros(CONTEXT, np.float32)
+        self._state = [np.zeros((1, 1, 128), np.float32)] * 2
+        self._past = np.full((2, GAIN_FRAMES), np.nan, np.float32)  # peaks and levels
+
+    def push(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each new frame: its probability of speech, its level in dB, and whether it is loud.
+
+        A loud frame may be a scream, which only `detect_speech` can tell.
+        """
+        samples = np.concatenate([self._left, samples])
+        count = (len(samples) - CONTEXT) // FRAME
+        self._left = samples[count * FRAME :]
+        if not count:
+            return np.empty(0), np.empty(0), np.empty(0, bool)
+        frames = sliding_window_view(samples, CONTEXT + FRAME)[::FRAME]
+        frames = frames - frames.mean(axis=1, keepdims=True)
+        levels = 10 * np.log10(np.square(frames).mean(axis=1) + 1e-20)
+        past = np.hstack([self._past, [np.ptp(frames, axis=1), levels]])
+        self._past = past[:, count:]
+        recent = sliding_window_view(past[:, 1:], GAIN_FRAMES, axis=1)
+        peaks, highest = np.fmax.reduce(recent, axis=2)
+        floor = np.fmin.reduce(recent[1, :, -FLOOR_FRAMES:], axis=1)
+        scaled = frames / np.maximum(peaks, FAINTEST_PEAK)[:, None]
+        inputs = {"input": scaled, "h": self._state[0], "c": self._state[1]}
+        probabilities, *self._state = detector().run(["speech_probs", "hn", "cn"], inputs)
+        loud = (levels > highest - BELOW_PEAK_DB) & (levels > floor + ABOVE_FLOOR_DB)
+        return probabilities, levels, loud
+
+
+def is_clear(probabilities: np.ndarray) -> bool:
+    return bool(_means(probabilities, CLEAR_FRAMES).max() > CLEAR)
+
+
+def detect_speech(
+    sound: Sound, streamed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """For each frame, whether it is speech, and its level in dB. The gain does not matter.
 
     The detector marks the frames. Unless it finds clear speech, acoustic cues help to decide
-    whether the sound holds a voice at all.
+    whether the sound holds a voice at all. A part of a stream that follows clear speech needs
+    no such evidence, and brings the probabilities that were `streamed` for it.
     """
     samples = sound.at(RATE).samples
     peak = float(np.ptp(samples)) if len(samples) else 0
@@ -97,7 +141,10 @@ def detect_speech(sound: Sound) -> tuple[np.ndarray, np.ndarray]:
     sound = Sound((samples - samples.mean()) / peak, RATE)
     changing = ~_steady(levels)
     loud = changing & (levels > levels.max() - LOUD_DB)
-    playbacks = (speech_probabilities(sound, rate)[0] * changing for rate in (RATE, *SLOWER_RATES))
+    natural = speech_probabilities(sound, RATE)[0] if streamed is None else streamed
+    natural = np.pad(natural, (0, len(levels) - len(natural))) * changing
+    slower = (speech_probabilities(sound, rate)[0] * changing for rate in SLOWER_RATES)
+    playbacks = chain([natural], slower)
     passes = []
     for probabilities in playbacks:
         passes.append(probabilities)
@@ -106,7 +153,7 @@ def detect_speech(sound: Sound) -> tuple[np.ndarray, np.ndarray]:
             speech[first:last] |= sure and not _one_timbre(windows[first:last])
         if (loud & ~speech).sum() < FEWEST_LOUD_FRAMES:
             break
-    if _means(passes[0] * speech, CLEAR_FRAMES).max() > CLEAR:
+    if is_clear(natural * speech) or (streamed is not None and speech.any()):
         return speech, levels
     heard = np.array([*passes, *playbacks])
     near = _likeliest_excerpt(heard)

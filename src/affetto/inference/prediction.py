@@ -33,11 +33,20 @@ class Answer:
     def confidence(self) -> float:
         return max(self.probabilities.values(), default=0)
 
+    def to_dict(self) -> dict[str, Any]:
+        """As the command line and the server give it."""
+        return {name: getattr(self, name) for name in Answer.__dataclass_fields__}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Segment(Answer):
     start: float  # seconds
     end: float
+    speaker: str | None = None  # in a conversation
+
+    def to_dict(self) -> dict[str, Any]:
+        who = {} if self.speaker is None else {"speaker": self.speaker}
+        return {"start": self.start, "end": self.end} | who | super().to_dict()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +56,9 @@ class Prediction(Answer):
     peaks: np.ndarray = field(repr=False, compare=False)  # about one for each PEAK_SECONDS
 
     def to_dict(self) -> dict[str, Any]:
-        """As the command line and the server give it."""
-        answer = {name: getattr(self, name) for name in Answer.__dataclass_fields__}
+        answer = super().to_dict()
         if self.segments is not None:
-            answer["segments"] = [
-                {"start": segment.start, "end": segment.end} | vars(segment)
-                for segment in self.segments
-            ]
+            answer["segments"] = [segment.to_dict() for segment in self.segments]
         return answer
 
     def waveform(self, points: int) -> np.ndarray:

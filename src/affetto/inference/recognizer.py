@@ -20,6 +20,7 @@ from affetto.errors import UserError
 from affetto.files import StrPath
 from affetto.inference.bundle import Bundle
 from affetto.inference.prediction import PEAK_SECONDS, Answer, Prediction, Segment
+from affetto.inference.streaming import Stream
 from affetto.models.calibration import CalibratedClassifier
 from affetto.parallel import thread_map
 
@@ -162,7 +163,7 @@ class Recognizer:
         """
         recording = Recording(source, sample_rate, longest)
         if recording.whole is None:
-            segments = [_placed(self._classify(piece), piece) for piece in recording.utterances]
+            segments = list(map(self._segment, recording.utterances))
             answer = self._pool(segments)
         else:
             answer = self._classify(recording.whole)
@@ -191,6 +192,14 @@ class Recognizer:
             raise UserError("Give a list of recordings, even of one, or a dataset's `sounds()`.")
         predict = partial(self.predict, sample_rate=sample_rate, timeline=timeline)
         return list(thread_map(predict, sources))
+
+    def stream(self, sample_rate: int) -> Stream:
+        """Follow live audio: `push` samples as they come, and get each utterance as it ends.
+
+        Args:
+            sample_rate: Of the samples, in Hz.
+        """
+        return Stream(self._segment, sample_rate)
 
     @property
     def emotions(self) -> list[str]:
@@ -250,6 +259,9 @@ class Recognizer:
             )
         return keys.index(key)
 
+    def _segment(self, utterance: Utterance) -> Segment:
+        return _placed(self._classify(utterance), utterance)
+
     def _classify(self, utterance: Utterance) -> Answer:
         # One at a time, so that no answer depends on its neighbours even by rounding.
         outputs = self.classifier.outputs(self.bundle.features([utterance.sound]))
@@ -284,4 +296,5 @@ class Recognizer:
 
 
 def _placed(answer: Answer, utterance: Utterance) -> Segment:
-    return Segment(**vars(answer), start=round(utterance.start, 3), end=round(utterance.end, 3))
+    start, end = round(utterance.start, 3), round(utterance.end, 3)
+    return Segment(**vars(answer), start=start, end=end, speaker=utterance.speaker)
