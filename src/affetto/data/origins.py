@@ -17,6 +17,7 @@ class PublicCorpus:
     emotions: dict[str, str] = field(default_factory=dict)
     tables: tuple[str, ...] = ()  # that it comes with, on its clips or its speakers
     more: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}  # fields that follow from those
+    place: str = ""  # what a clip's path must show too, where anybody might use such a stem
 
 
 def _codes(text: str) -> dict[str, str]:
@@ -24,6 +25,8 @@ def _codes(text: str) -> dict[str, str]:
 
 
 NO_USER = "d14a028c2a3a2bc9476102bb288234c415a2b01f828ea62ac5b3e42f"  # SHA-224 of no text
+ORDINARY = {"": "neutral"}  # read speech, whose names hold no emotion
+KALDI_TABLES = ("wav.scp", "text", "spk2gender", "spk2age")
 PUBLIC = {
     "ravdess": PublicCorpus(
         r"03-0[12]-0[1-8](-0[12]){3}-(0[1-9]|1\d|2[0-4])",
@@ -31,7 +34,7 @@ PUBLIC = {
     ),
     "nemo": PublicCorpus(
         r"[A-Z]{2}\d_(anger|fear|happiness|neutral|sadness|surprised)_\d+",
-        "nEMO (Christop, 2024)", "CC BY-NC-SA 4.0", True,
+        "nEMO (Christop, 2024)", "CC BY-NC-SA 4.0", True, tables=("data.tsv",),
     ),
     "demos": PublicCorpus(
         r"(NP_|PR_)?[fm]_\d\d_(col|dis|gio|pau|rab|sor|tri|neu)\d\d[abc]",
@@ -43,13 +46,14 @@ PUBLIC = {
         r"(?P<speaker>[0-3]\d)",
         "BanglaSER (Das et al., 2022)", "CC BY 4.0", True,
         _codes("01=happiness 02=sadness 03=anger 04=surprise 05=neutral"),
+        more=lambda own: {"gender": "m" if int(own["speaker"]) % 2 else "f"},
     ),
     "crema-d": PublicCorpus(
         r"(?P<speaker>10\d\d)_(?P<sentence>[A-Z]{3})_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_"
         r"(?P<level>LO|MD|HI|XX?)",
         "CREMA-D (Cao et al., 2014)", "ODbL", True,
         _codes("ANG=anger DIS=disgust FEA=fear HAP=happiness NEU=neutral SAD=sadness"),
-        ("VideoDemographics.csv", "summaryTable.csv"),
+        ("VideoDemographics.csv", "summaryTable.csv", "tabulatedVotes.csv"),
     ),
     "emodb": PublicCorpus(
         r"(?P<speaker>0[389]|1[0-6])(?P<sentence>[ab][01]\d)(?P<emotion>[WLEAFTN])[a-f]",
@@ -62,7 +66,11 @@ PUBLIC = {
         r"[^-]+-(?P<speaker>[0-9a-f]{56})",
         "EmoSpeech (Banga et al., 2019)", "CC BY-NC-SA 4.0", True,
         _codes("None=unlabelled"),
-        more=lambda own: {"speaker": own["speaker"].replace(NO_USER, "unknown")},
+        more=lambda own: {
+            "speaker": own["speaker"].replace(NO_USER, "unknown"),
+            # The keyword `background` means that no word is spoken.
+            "emotion": "unlabelled" if own["sentence"] == "background" else own["emotion"],
+        },
     ),
     "emotiontts": PublicCorpus(
         r"(?P<speaker>em[abfgh]|ne[a-ek-o])00(?P<emotion>(?!000)[0-3]\d\d|400)",
@@ -73,6 +81,20 @@ PUBLIC = {
         },
         more=lambda own: {"gender": "f" if own["speaker"][2] <= "e" else "m"},
     ),
+    "speechocean762": PublicCorpus(
+        r"0(?P<speaker>\d{4})\d{4}",
+        "speechocean762 (Zhang et al., 2021)", "free for commercial and other use", False,
+        ORDINARY,
+        tuple(f"{part}/{name}" for part in ("train", "test") for name in KALDI_TABLES),
+        place=r"/SPEAKER(\d{4})/0\1\d{4}\.|(?i:speechocean)",
+    ),
+    "librispeech": PublicCorpus(
+        r"(?P<speaker>[1-9]\d{1,3})-(?P<chapter>\d{1,6})-0\d{3}",
+        "LibriSpeech (Panayotov et al., 2015)", "CC BY 4.0", False,
+        ORDINARY,
+        ("SPEAKERS.TXT", "*.trans.txt"),
+        place=r"/(\d+)/(\d+)/\1-\2-\d{4}\.flac$|(?i:librispeech)",
+    ),
     "emotale": PublicCorpus(
         r"(?P<language>DK|EN)_(?P<speaker>\d{3})_(?P<emotion>[ABHNS])_(?P<sentence>\d)",
         "EmoTale (Technical University of Denmark, 2025)",
@@ -81,8 +103,9 @@ PUBLIC = {
         ("speaker_info.csv", "annotations.csv"),
     ),
     "tess": PublicCorpus(
-        r"(?P<speaker>OAF?|YAF)_(?P<sentence>[a-z]+)_"
-        r"(?P<emotion>angry|disgust|fear|happy|neutral|ps|sad)",
+        # One copy writes some names as `9testOAF_young_fear4`.
+        r"(?:\d+test)?(?P<speaker>OAF?|YAF)_(?P<sentence>[a-z]+)_"
+        r"(?P<emotion>angry|disgust|fear|happy|neutral|ps|sad)\d{0,2}",
         "TESS (Pichora-Fuller and Dupuis)", "CC BY-NC-ND 4.0", True,
         _codes("ps=surprise"),
         more=lambda own: {"speaker": own["speaker"].ljust(3, "F"), "gender": "f"},
@@ -108,10 +131,14 @@ def stems_of(name: str, stems: Iterable[str]) -> set[str]:
     return set(filter(re.compile(PUBLIC[name].stem).fullmatch, stems))
 
 
-def corpora_among(files: Iterable[Path], kind: str = "") -> dict[str, set[str]]:
+def corpora_among(files: Collection[Path], kind: str = "") -> dict[str, set[str]]:
     """The stems of each public corpus. Those that could be of two are left out, or go by `kind`."""
     stems = {file.stem for file in files}
     found = {name: own for name in PUBLIC if (own := stems_of(name, stems))}
+    for name in [name for name in found if PUBLIC[name].place and name != kind]:
+        paths = (file.as_posix() for file in files if file.stem in found[name])
+        if not any(map(re.compile(PUBLIC[name].place).search, paths)):
+            del found[name]
     ravdess, bangla = (found.pop(name, set()) for name in ALIKE)
     # BanglaSER has each emotion at one intensity: strong for two, and normal for the other three.
     if bangla - ravdess or (

@@ -91,6 +91,10 @@ class Corpus(Settings):
 
 
 def copy_sounds(entries: list[Entry], target: Path) -> None:
-    for name, file in {entry.name: entry.file for entry in entries}.items():
+    copy_files({entry.name: entry.file for entry in entries}, target)
+
+
+def copy_files(files: dict[str, Path], target: Path) -> None:
+    for name, file in files.items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target / name)

@@ -125,7 +125,9 @@ def _kind(
     if listing:
         return "table"
     if any(file.name == kaldi.RECORDINGS for file in files):
-        return "kaldi"
+        labelled = from_paths or any(file.name.startswith(kaldi.LABELS) for file in files)
+        plain = not labelled and "emotion" not in given.get("columns", {})
+        return "speechocean762" if plain and "speechocean762" in corpora_among(sounds) else "kaldi"
     if from_paths and sounds and "columns" not in given:
         return "folders"
     by_emotion = any(emotion_name(file.parent.name) in EMOTIONS for file in sounds)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from affetto.audio.files import files_in
 from affetto.data.readers.listed import Listed
-from affetto.data.readers.sheet import Row, Sheet, read_text, tidy
+from affetto.data.readers.sheet import UTF8, Row, Sheet, read_text, tidy
 from affetto.errors import Faults, UserError, some
 
 RECORDINGS = "wav.scp"
+LABELS = ("utt2emo", "utt2label", "utt2class", "utt2category")  # how such files' names begin
 RECIPE_DEPTH = 3  # paths count from the recipe's folder, which holds data/train
 
 
@@ -67,9 +68,14 @@ class Kaldi(Listed):
         return rows
 
     def _pairs(self, file: Path) -> dict[str, str]:
-        pairs: dict[str, str] = {}
-        for number, line in enumerate(read_text(file, self.encoding).split("\n"), start=1):
-            key, rest, *_ = [*tidy(line).split(maxsplit=1), "", ""]
-            if key and pairs.setdefault(key, rest) != rest:
-                raise UserError(f'{file.name}, row {number}: "{key}" is there twice. Keep one.')
-        return pairs
+        return read_pairs(file, self.encoding)
+
+
+def read_pairs(file: Path, encoding: str = UTF8) -> dict[str, str]:
+    """The rest of each line, by its first word."""
+    pairs: dict[str, str] = {}
+    for number, line in enumerate(read_text(file, encoding).split("\n"), start=1):
+        key, rest, *_ = [*tidy(line).split(maxsplit=1), "", ""]
+        if key and pairs.setdefault(key, rest) != rest:
+            raise UserError(f'{file.name}, row {number}: "{key}" is there twice. Keep one.')
+    return pairs

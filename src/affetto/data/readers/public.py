@@ -1,30 +1,33 @@
 """Public corpora in their authors' layouts, read by the rules in `origins.PUBLIC`."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
-from affetto.audio.files import files_in
+from affetto.audio.files import files_in, has_sound_suffix, sounds_in
 from affetto.data.origins import PUBLIC
-from affetto.data.readers.headings import find_columns
+from affetto.data.readers.annotations import read_annotations
+from affetto.data.readers.base import Corpus, Entry, copy_files
+from affetto.data.readers.kaldi import RECORDINGS
 from affetto.data.readers.listed import Listed
-from affetto.data.readers.sheet import Row, Sheet, read_spreadsheet
+from affetto.data.readers.sheet import Row, Sheet
 from affetto.data.readers.sources import named_files, strays
-from affetto.errors import Faults
+from affetto.errors import Faults, some
 
 
 class Public(Listed):
-    @property
-    def names(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{PUBLIC[self.kind].stem})\.(?i:wav|flac|mp3)")
-
     def sheet_of(self, folder: Path, faults: Faults) -> Sheet:
-        about, rows = PUBLIC[self.kind], []
-        tables = [file for file in files_in(folder) if file.name in about.tables]
-        details = {key: cells for table in tables for key, cells in _by_key(table).items()}
-        for stem, file in named_files(folder, self.names, faults).items():
-            match = self.names.fullmatch(file.name)
-            cells = match.groupdict("") if match else {}
+        about, names, rows = PUBLIC[self.kind], clip_names(self.kind), []
+        tables = tables_in(self.kind, folder).values()
+        details = read_annotations(tables)
+        files = named_files(folder, names, faults, _misnamed(folder, faults))
+        has_lists = any(table.name == RECORDINGS for table in tables)
+        if unlisted := [stem for stem in files if has_lists and stem not in details]:
+            faults.notes.append(f"Left out, as no {RECORDINGS} lists them: {some(unlisted, 3)}.")
+            files = {stem: file for stem, file in files.items() if stem in details}
+        for stem, file in files.items():
+            match = names.fullmatch(file.name)
+            cells = {"emotion": ""} | (match.groupdict("") if match else {})
             cells["emotion"] = about.emotions.get(cells["emotion"], cells["emotion"])
             cells |= about.more(cells) | details.get(cells["speaker"], {}) | details.get(stem, {})
             rows.append(Row({"file": file.name} | cells, file.name, None, folder, file))
@@ -32,14 +35,40 @@ class Public(Listed):
         return Sheet(folder.name, rows, folder, fixed)
 
     def fitted_to(self, folder: Path) -> tuple[Self, list[str]]:
-        return self, strays(folder, self.names)
+        return self, strays(folder, clip_names(self.kind))
+
+    def copy_in(self, source: Path, entries: list[Entry], target: Path) -> Corpus:
+        """A corpus that is known by its folders keeps its kind, since the copy may lack them."""
+        if not PUBLIC[self.kind].place:
+            return super().copy_in(source, entries, target)
+        copy_files(tables_in(self.kind, source), target)
+        return Corpus.copy_in(self, source, entries, target)
 
 
-def _by_key(table: Path) -> dict[str, dict[str, str]]:
-    """The other cells of each row, by its file's stem or else by its speaker."""
-    found: dict[str, dict[str, str]] = {}
-    rows = read_spreadsheet(table, table.name, any)
-    columns = find_columns(list(rows[0].cells), {}) if rows else {}
-    for heading in columns.get("file") or columns.get("speaker", []):
-        found |= {Path(row.cells.pop(heading)).stem: row.cells for row in rows}
+def clip_names(kind: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{PUBLIC[kind].stem})\.(?i:wav|flac|mp3)")
+
+
+def table_name(kind: str, file: PurePath) -> str:
+    """The end of its path, if it is one of the corpus's tables."""
+    glob = next(filter(file.match, PUBLIC[kind].tables), "")
+    return glob and "/".join(file.parts[-1 - glob.count("/") :])
+
+
+def tables_in(kind: str, folder: Path) -> dict[str, Path]:
+    others = (file for file in files_in(folder) if not has_sound_suffix(file))
+    return {name: file for file in others if (name := table_name(kind, file))}
+
+
+def _misnamed(folder: Path, faults: Faults) -> set[Path]:
+    """BanglaSER's authors gave a clip in the folder `Actor 19` the name of one of actor 3's."""
+    at_home = {
+        file: file.stem.endswith(f"-{int(actor[1]):02}")
+        for file in sounds_in(folder)
+        if (actor := re.fullmatch(r"Actor[ _]?(\d+)", file.parent.name))
+    }
+    taken = {file.stem for file in at_home if at_home[file]}
+    found = {file for file in at_home if not at_home[file] and file.stem in taken}
+    if paths := sorted(f"{file.parent.name}/{file.name}" for file in found):
+        faults.notes.append(f"Left out, as another actor's clip has its name: {some(paths, 3)}.")
     return found

@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
+from collections.abc import Container
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 
@@ -69,11 +70,13 @@ def check_room(source: Path, size: int, folder: Path) -> None:
         )
 
 
-def named_files(folder: Path, pattern: re.Pattern[str], faults: Faults) -> dict[str, Path]:
+def named_files(
+    folder: Path, pattern: re.Pattern[str], faults: Faults, but: Container[Path] = ()
+) -> dict[str, Path]:
     """The files whose names fit, by stem. Of several copies of a clip, one is taken."""
     copies = defaultdict(list)
     for file in files_in(folder):
-        if pattern.fullmatch(file.name):
+        if pattern.fullmatch(file.name) and file not in but:
             copies[file.stem].append(file)
     chosen = {}
     for stem, files in sorted(copies.items()):
