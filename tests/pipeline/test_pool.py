@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 import soundfile
 from made_corpora import bare_workspace, write_sounds
@@ -5,7 +6,9 @@ from made_corpora import bare_workspace, write_sounds
 from affetto.audio import read_sound
 from affetto.data.demo import build_demo
 from affetto.data.manifest import read_manifest, read_origins
+from affetto.data.selection import sampling_order
 from affetto.errors import UserError
+from affetto.files import digest
 from affetto.pipeline import stages
 
 
@@ -105,3 +108,26 @@ def test_a_missing_demos_says_how_to_request_it(tmp_path):
     with pytest.raises(UserError, match=r"Request it .* `affetto add demos wav_DEMoS\.zip`"):
         stages.prepare(workspace, "demos")
     assert not workspace.clips("demos").exists()
+
+
+def test_a_pool_maps_and_weighs_each_corpus_on_its_own(tmp_path, two):
+    maps = {"a": {"calm": "fear", "fear": None}}
+    manifest = pooled(tmp_path, two, maps=maps, weights={"b": 0.1}, emotions="all")
+    assert manifest.groupby("corpus")["emotion"].agg(sorted).tolist() == [["anger", "fear"]] * 2
+    assert manifest["clip"].str.contains("calm").sum() == 1
+    assert [origin.weight for origin in read_origins(tmp_path / "data/clips/p")] == [1, 0.1]
+    assert list(pooled(tmp_path, two, most={"a": 1})["corpus"]) == ["a", "b", "b"]
+    with pytest.raises(UserError, match='`most` names "c"'):
+        pooled(tmp_path, two, most={"c": 1})
+
+
+def test_any_cap_is_even_over_speakers_and_classes_whatever_the_clips_names():
+    cells = [(f"s{s}", f"e{e}") for s in range(12) for e in range(4) for _ in range(2 + s + 9 * e)]
+    rows = pd.DataFrame(cells, columns=["speaker", "emotion"])
+    rows = rows.assign(audio=rows.index.map(digest), clip=rows.index.astype(str))
+    order = sampling_order(rows)
+    for most in (12, 24, 96):
+        assert set(rows.loc[order[:most], "speaker"].value_counts()) == {most // 12}
+        assert set(rows.loc[order[:most], "emotion"].value_counts()) == {most // 4}
+    renamed = rows.assign(clip=rows["clip"].map(digest)).sample(frac=1, random_state=0)
+    assert list(sampling_order(renamed)) == list(order)

@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
-from numbers import Real
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, Self
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from affetto.audio import BadSound, Sound, format_hint, read_sound, read_spans
-from affetto.config import parse_kind, suggest
+from affetto.config import parse_kind
 from affetto.data.duplicates import sound_hash
 from affetto.data.manifest import (
     CHANNEL,
@@ -32,7 +31,8 @@ from affetto.data.readers import KINDS
 from affetto.data.readers.detect import detect, from_source
 from affetto.data.readers.sources import unpacked
 from affetto.data.reading import read_new_corpus
-from affetto.errors import UserError, some
+from affetto.data.selection import matching
+from affetto.errors import UserError
 from affetto.files import StrPath, read_json, write_json
 from affetto.shards import Shards, cache_folder, publish, temporary_folder
 
@@ -131,24 +131,7 @@ class Dataset:
         >>> len(Dataset.read("labels.csv").where(gender="female", emotion=["anger", "sadness"]))
         8
         """
-        frame = self.frame
-        for column, wanted in values.items():
-            if column not in frame:
-                raise UserError(
-                    f'{self.name} has no column "{column}".{suggest(column, frame.columns)} '
-                    f"It has: {some(frame.columns, 40)}."
-                )
-            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-            for value in (wanted := list(wanted) if several else [wanted]):
-                if not _equals(self.frame[column], [value]).any():
-                    present = sorted(set(self.frame[column].astype(str)))
-                    raise UserError(
-                        f'No clip of {self.name} has "{value}" as its {column}. '
-                        f"They have: {some(present)}."
-                    )
-            frame = frame[_equals(frame[column], wanted)]
-        if frame.empty:
-            raise UserError(f"No clip of {self.name} has all of these values: {values}.")
+        frame = self.frame[matching(self.frame, values, self.name)]
         return replace(self, frame=frame.reset_index(drop=True))
 
     def sounds(self) -> Iterator[Sound]:
@@ -196,13 +179,6 @@ class Dataset:
             keys, settings = read_json(folder / COPIES), read_json(folder / AUGMENTATION)
             copies = Copies(Shards.of(folder), keys, settings)
         return cls(read_manifest(folder), read_origins(folder), root, copies)
-
-
-def _equals(column: pd.Series, values: list[Any]) -> pd.Series:
-    """A table's cells are text, and `age=30` should find "30", "030" and "30.0"."""
-    numbers = [value for value in values if isinstance(value, Real) and value == value]
-    same = column.isin(values) | column.astype(str).isin(list(map(str, values)))
-    return same | pd.to_numeric(column, errors="coerce").isin(numbers) if numbers else same
 
 
 def _as_table(frame: pd.DataFrame) -> Path:

@@ -46,6 +46,8 @@ class Origin(Settings):
     licence: str = ""
     acted: bool | None = None
     demo: bool = False
+    # How much each of its clips counts in training, in a pool. Left out at 1, as `voices` is.
+    weight: float = Field(1.0, gt=0, exclude_if=lambda weight: weight == 1)
 
 
 def write_manifest(folder: Path, manifest: Manifest, origins: list[Origin]) -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from affetto.config import Settings
+from affetto.config import Settings, suggest
 from affetto.data.duplicates import by_content, connected_groups, group_duplicates
 from affetto.data.labels import in_order, label_key, one_spelling
 from affetto.data.manifest import COLUMNS, Manifest, Origin
 from affetto.data.reading import Reading
+from affetto.data.selection import LabelMap, check_map, mapped, sampling_order
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
 from affetto.errors import UserError, some
 
@@ -19,6 +20,23 @@ from affetto.errors import UserError, some
 class Pool(Settings):
     corpora: tuple[str, ...] = Field(min_length=1)
     emotions: Literal["shared", "all"] = "shared"
+    # Each by the name of a corpus.
+    maps: dict[str, LabelMap] = {}  # noqa: RUF012
+    weights: dict[str, PositiveFloat] = {}  # noqa: RUF012
+    most: dict[str, PositiveInt] = {}  # noqa: RUF012  # clips
+
+    @model_validator(mode="after")
+    def _names_its_own_corpora(self) -> Self:
+        for setting in ("maps", "weights", "most"):
+            for name in sorted(getattr(self, setting).keys() - set(self.corpora)):
+                raise ValueError(
+                    f'`{setting}` names "{name}", which is not among its `corpora`.'
+                    f"{suggest(name, self.corpora)}"
+                )
+        return self
+
+    def weighted(self, origin: Origin) -> Origin:
+        return origin.model_copy(update={"weight": self.weights.get(origin.name, 1.0)})
 
 
 def pooled(pool: Pool, readings: Mapping[str, Reading], raw: Path) -> tuple[Manifest, list[str]]:
@@ -29,8 +47,21 @@ def pooled(pool: Pool, readings: Mapping[str, Reading], raw: Path) -> tuple[Mani
     prints = {sound: p for reading in readings.values() for sound, p in reading.prints.items()}
     rows["clip"] = rows["source"] = rows["corpus"] + "/" + rows["clip"]
     rows["recording"] = group_duplicates(by_content(rows, raw), prints)
+    notes = []
+    for name, pairs in pool.maps.items():
+        own = rows["corpus"] == name
+        notes += check_map(rows["emotion"][own], pairs, name)
+        rows.loc[own, "emotion"] = mapped(rows["emotion"][own], pairs)
     rows["emotion"] = one_spelling(rows["emotion"])
-    kept = rows["emotion"].isin(_emotions(pool, rows))
+    kept = rows["emotion"].isin(_emotions(pool, rows[rows["emotion"] != ""]))
+    left = in_order(filter(None, rows["emotion"][~kept]))
+    if emptied := sorted(set(rows["corpus"]) - set(rows["corpus"][kept])):
+        raise UserError(f"`maps` drops every clip of {some(emptied)}. Take it out of the pool.")
+    for name, most in pool.most.items():
+        order = sampling_order(rows[kept & (rows["corpus"] == name)])
+        if len(order) > most:
+            kept[order[most:]] = False
+            notes.append(f"Kept {most:,} of the {len(order):,} clips of {name}.")
 
     casts = rows["corpus"].map({name: f"{origin.cast}/" for name, origin in origins.items()})
     # Unnamed speakers count as one, who is held out whole: that cannot leak.
@@ -44,19 +75,18 @@ def pooled(pool: Pool, readings: Mapping[str, Reading], raw: Path) -> tuple[Mani
     rows["speaker"] = _joined(speakers, [*same_name, *same_sound])
     rows["sentence"] = _joined(sentences, same_text)
 
-    notes = []
     if guessed := sorted({" and ".join(pair) for pair in same_name if pair[0] != pair[1]}):
         notes.append(
             f"Taken to be one person, as their names agree: {some(guessed, 3)}. If they are other "
             "people, add each corpus with its own --voices NAME, or set `voices` in params.yaml."
         )
-    if left := in_order(rows["emotion"][~kept]):
+    if left:
         notes.append(f"Left out, as not every corpus has them: {some(left)}.")
     return rows[kept].reset_index(drop=True), notes
 
 
 def _emotions(pool: Pool, rows: Manifest) -> set[str]:
-    if pool.emotions == "all":
+    if pool.emotions == "all" or rows.empty:
         return set(rows["emotion"])
     emotions = {name: set(own) for name, own in rows.groupby("corpus")["emotion"]}
     shared = set.intersection(*emotions.values())

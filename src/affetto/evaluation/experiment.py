@@ -14,7 +14,7 @@ from affetto.data.augment import Augmentation, augment
 from affetto.data.dataset import Dataset
 from affetto.evaluation.cross_corpus import FINAL, FoldModels, TrainingSet
 from affetto.evaluation.cross_validation import Experiment, fit_folds, parse_experiment
-from affetto.evaluation.metrics import compute_metrics
+from affetto.evaluation.metrics import compute_metrics, with_columns
 from affetto.evaluation.protocols import SplitSettings
 from affetto.evaluation.results import CURVE_COLUMNS, Provenance, Result
 from affetto.evaluation.splits import Split
@@ -113,14 +113,16 @@ class CrossValidation:
         )
         epochs = [{"fold": fold, **row} for fold, fit in done.fits.items() for row in fit.curve]
         curves = pd.DataFrame(epochs, columns=CURVE_COLUMNS).round(6)
-        metrics = compute_metrics(done.predictions)
+        by = self.split.settings.by
+        predictions = with_columns(done.predictions, data.frame, by)
+        metrics = compute_metrics(predictions, by)
         if epochs:
             last = curves.groupby("fold")["train_accuracy"].last()
             metrics["train_accuracy"] = float(last.mean())
         details = [fit.details for fit in done.fits.values()]
         classifiers = done.folds | ({FINAL: done.final} if done.final else {})
         return Trained(
-            Result(self.provenance, metrics, done.predictions, curves, details),
+            Result(self.provenance, metrics, predictions, curves, details, self.split.notes),
             FoldModels(self.provenance, classifiers, TrainingSet.of(data.frame, plan), data.root),
             plan.audit,
         )

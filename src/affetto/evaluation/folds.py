@@ -100,6 +100,33 @@ def linked_groups(rows: Manifest, column: str) -> pd.Series:
     return rows[column].map(connected_groups(set(zip(rows[column], first, strict=True))))
 
 
+def corpus_folds(rows: Manifest, pool: Manifest, name: str) -> pd.Series:
+    """A fold for each corpus. Corpora of the `pool` that share voices or recordings get one."""
+    if rows["corpus"].nunique() < 2:
+        raise UserError(
+            f"`protocol: corpora` leaves out each corpus of a pool in turn, and {name} has only "
+            f"{some(rows['corpus'].unique())} for this task. Use `protocol: speakers`."
+        )
+    groups = linked_corpora(pool)[rows.index]
+    if groups.nunique() < 2:
+        raise UserError(
+            f"No corpus of {name} can be left out, since they all share speakers or recordings. "
+            "If only the speakers' names agree, give each corpus its own `voices`."
+        )
+    return groups.rank(method="dense").astype(int)
+
+
+def linked_corpora(rows: Manifest) -> pd.Series:
+    """Each clip's corpus, under one name for those that share voices or recordings."""
+    # A pool puts the cast before a speaker's name, and one cast's unnamed voice may be any of them.
+    casts = rows["speaker"].str.replace("/.*", "", regex=True)
+    pairs = set()
+    for shared in (rows["recording"], casts[casts != ""]):
+        own = rows["corpus"][shared.index]
+        pairs |= set(zip(own, own.groupby(shared).transform("first"), strict=True))
+    return rows["corpus"].map(connected_groups(pairs))
+
+
 def _count(settings: SplitSettings, speakers: int) -> int:
     if isinstance(settings.folds, int):
         return min(settings.folds, speakers)
@@ -143,4 +170,5 @@ def write_speaker_folds(path: Path, settings: SplitSettings, folds: dict[str, in
 
 
 def _assigned_by(settings: SplitSettings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", exclude={"tested"}, exclude_defaults=True)
+    later = {"tested", "train_on", "test_on", "by"}  # these act on folds that are already made
+    return settings.model_dump(mode="json", exclude=later, exclude_defaults=True)

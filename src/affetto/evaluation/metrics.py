@@ -1,14 +1,26 @@
 """Scores of a table of predictions, with `speaker`, `gender`, `label` and `predicted`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from affetto.data.manifest import Manifest
+from affetto.data.selection import check_column
+from affetto.errors import UserError
+
 RESAMPLES = 2000
 ENOUGH_SPEAKERS = 8
 Z_95 = 1.96
 CALIBRATION_BINS = 10
+MANY_CLIPS = 5000  # from which the bootstrap draws kinds of clips, and not each clip
+
+FEW_NUMBERS = 10  # a column with more is scored in bins
+QUANTILE_BINS = 4
+MOST_VALUES = 1000
+NAMES = ("clip", "corpus", "speaker", "sentence", "emotion")  # no quantities, even in digits
+OWN_COLUMNS = ("fold", "label", "predicted", "set_size", "covered", "unfamiliar")
 
 
 def recalls(rows: pd.DataFrame) -> pd.Series:
@@ -36,18 +48,23 @@ def macro_f1(rows: pd.DataFrame) -> float:
     return float(np.mean(2 * counts.diagonal() / (counts.sum(axis=0) + counts.sum(axis=1))))
 
 
+def _tallies(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Right answers and clips by class, for each unit that is drawn, and each speaker's size."""
+    speakers = rows["speaker"].where(rows["speaker"] != "", rows["clip"])
+    units = [speakers, rows["clip"]] if speakers.nunique() < ENOUGH_SPEAKERS else [speakers]
+    right = (rows["label"] == rows["predicted"]).groupby([*units, rows["label"]])
+    hits, clips = (part.unstack(fill_value=0).to_numpy() for part in (right.sum(), right.size()))
+    return hits, clips, rows["clip"].groupby(speakers).nunique().to_numpy()
+
+
 def resampled_uar(rows: pd.DataFrame) -> np.ndarray:
     """The UAR of many bootstrap draws of speakers, or of clips where the speakers are unknown.
 
     A few speakers can be drawn in too few ways, so each one's clips are then drawn as well.
     The draws depend on the speakers and clips alone, so two models' results on them are paired.
     """
-    speakers = rows["speaker"].where(rows["speaker"] != "", rows["clip"])
-    few = speakers.nunique() < ENOUGH_SPEAKERS
-    units = [speakers, rows["clip"]] if few else [speakers]
-    right = (rows["label"] == rows["predicted"]).groupby([*units, rows["label"]])
-    hits, clips = (part.unstack(fill_value=0).to_numpy() for part in (right.sum(), right.size()))
-    sizes = rows["clip"].groupby(speakers).nunique().to_numpy()
+    hits, clips, sizes = _tallies(rows)
+    few = len(sizes) < ENOUGH_SPEAKERS
     rng = np.random.default_rng(0)
 
     def counts(draws: int, size: int) -> np.ndarray:
@@ -62,12 +79,31 @@ def resampled_uar(rows: pd.DataFrame) -> np.ndarray:
         return np.array([np.nanmean((times @ hits) / (times @ clips)) for times in draws])
 
 
-def uar_interval(rows: pd.DataFrame) -> tuple[float, float]:
+def _unpaired_uar(rows: pd.DataFrame) -> np.ndarray:
+    """The same bootstrap, at a cost that does not grow with the clips: equal units are one kind."""
+    hits, clips, sizes = _tallies(rows)
+    units, count, rng = np.hstack([hits, clips]), len(sizes), np.random.default_rng(0)
+
+    def totals(draws: np.ndarray, own: np.ndarray) -> np.ndarray:
+        kinds, times = np.unique(own, axis=0, return_counts=True)
+        return rng.multinomial(draws, times / len(own)) @ kinds.astype(float)
+
+    if count < ENOUGH_SPEAKERS:
+        draws = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES) * sizes
+        drawn = np.sum(list(map(totals, draws.T, np.split(units, sizes.cumsum()[:-1]))), axis=0)
+    else:
+        drawn = totals(np.full(RESAMPLES, count), units)
+    with np.errstate(invalid="ignore"):
+        return np.nanmean(np.divide(*np.hsplit(drawn, 2)), axis=1)
+
+
+def uar_interval(rows: pd.DataFrame, quick: bool = False) -> tuple[float, float]:
     """The bootstrap's 95% interval, widened to Wilson's where that reaches further.
 
     Draws cannot show a mistake that the sample lacks: a few clips, all right, give 100% each time.
     """
-    low, high = np.quantile(resampled_uar(rows), [0.025, 0.975])
+    resample = _unpaired_uar if quick or len(rows) >= MANY_CLIPS else resampled_uar
+    low, high = np.quantile(resample(rows), [0.025, 0.975])
     sizes, score = rows.groupby("label")["clip"].nunique(), uar(rows)
     effective_clips = len(sizes) ** 2 / (1 / sizes).sum()
     prior = Z_95**2 / effective_clips
@@ -76,25 +112,106 @@ def uar_interval(rows: pd.DataFrame) -> tuple[float, float]:
     return float(max(0, min(low, centre - reach))), float(min(1, max(high, centre + reach)))
 
 
+def accuracy(rows: pd.DataFrame) -> float:
+    return float((rows["label"] == rows["predicted"]).mean())
+
+
+def top_probability(rows: pd.DataFrame) -> pd.Series:
+    return rows.filter(regex="^p_").max(axis=1)
+
+
 def calibration_error(rows: pd.DataFrame) -> float:
     """The expected gap between confidence and accuracy, over bins of equal width."""
-    confidence = rows.filter(regex="^p_").max(axis=1)
+    confidence = top_probability(rows)
     gap = confidence - (rows["label"] == rows["predicted"])
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     return float(gap.groupby(bins).sum().abs().sum() / len(rows))
 
 
-def compute_metrics(rows: pd.DataFrame) -> dict[str, Any]:
+def stored_as(column: str) -> str:
+    """A user's column's name among predictions, where it must not pass for one of theirs."""
+    return f"by_{column}" if column in OWN_COLUMNS or column.startswith(("p_", "by_")) else column
+
+
+def check_by(clips: Manifest, by: Iterable[str], name: str) -> None:
+    for column in by:
+        check_column(clips, column, name)
+        if (count := len(_groups(clips[column], column).categories)) > MOST_VALUES:
+            raise UserError(
+                f"The column {column} of {name} has {count:,} values, which is too many to give "
+                "a score for each. Take it out of `by`."
+            )
+
+
+def with_columns(
+    predictions: pd.DataFrame, clips: Manifest, by: Iterable[str] = ()
+) -> pd.DataFrame:
+    """The predictions with these columns of their clips, and with `corpus` if there are several."""
+    own = clips.set_index("clip", drop=False).loc[predictions["clip"]].set_axis(predictions.index)
+    check_by(own, by := list(by), " + ".join(corpora := clips["corpus"].unique()))
+    columns = [*by, *["corpus"] * (len(corpora) > 1)]
+    return predictions.assign(**{stored_as(column): own[column] for column in columns})
+
+
+def scores_by(rows: pd.DataFrame, column: str) -> dict[str, dict[str, Any]]:
+    """Scores for each value of a column that `with_columns` joined. Empty cells are left out."""
+    scores = {}
+    for value, own in rows.groupby(_groups(rows[stored_as(column)], column), observed=True):
+        low, high = uar_interval(own, quick=True)
+        scores[str(value)] = {
+            "uar": uar(own),
+            "uar_low": low,
+            "uar_high": high,
+            "accuracy": accuracy(own),
+            "clips": len(own),
+            "recall": recalls(own).to_dict(),
+        }
+    return scores
+
+
+def _groups(cells: pd.Series, column: str) -> pd.Categorical:
+    """The cells in order. Many numbers go into quantile bins, named by their least and greatest."""
+    text = cells.fillna("").astype(str)
+    numbers = pd.to_numeric(text, errors="coerce").replace([-np.inf, np.inf], np.nan)
+    words = set(text[numbers.isna()].unique()) - {""}  # such as "unknown", among ages
+    if column not in NAMES and numbers.nunique() > max(FEW_NUMBERS, len(words)):
+        edges = numbers.quantile(np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, "lower")
+        bins = pd.Series(np.searchsorted(edges, numbers), numbers.index).where(numbers.notna())
+        ends = numbers.groupby(bins).agg(["min", "max"]).map("{:.10g}".format)
+        names = ends["min"].where(ends["min"] == ends["max"], ends["min"] + " to " + ends["max"])
+        text, order = bins.map(names).fillna(text), [*names, *sorted(words)]
+    else:
+        order = [*text[numbers.notna()].iloc[numbers.dropna().argsort()].unique(), *sorted(words)]
+    return pd.Categorical(text.where(text != ""), order)
+
+
+def _breakdowns(rows: pd.DataFrame, by: Iterable[str]) -> dict[str, Any]:
+    pooled = "corpus" in rows and rows["corpus"].nunique() > 1
+    scores = {name: scores_by(rows, name) for name in dict.fromkeys([*["corpus"] * pooled, *by])}
+    # A corpus of one class has a recall, which a model that always gave that answer would top.
+    uars = (
+        [own["uar"] for own in scores["corpus"].values() if len(own["recall"]) > 1]
+        if pooled
+        else []
+    )
+    mean = {"uar_mean_of_corpora": float(np.mean(uars))} if uars else {}
+    return mean | ({"by": scores} if scores else {})
+
+
+def compute_metrics(rows: pd.DataFrame, by: Iterable[str] = ()) -> dict[str, Any]:
+    """All scores. Those `by` columns, and by corpus, need the rows from `with_columns`."""
     low, high = uar_interval(rows)
     shares = {"coverage": "covered", "set_size": "set_size", "unfamiliar": "unfamiliar"}
     return {
         "uar": uar(rows),
         "uar_low": low,
         "uar_high": high,
-        "accuracy": float((rows["label"] == rows["predicted"]).mean()),
+        "accuracy": accuracy(rows),
         "macro_f1": macro_f1(rows),
+        "confidence": float(top_probability(rows).mean()),
         "calibration_error": calibration_error(rows),
         **{name: float(rows[column].mean()) for name, column in shares.items() if column in rows},
         "recall": recalls(rows).to_dict(),
         "uar_by_gender": uar_by(rows, "gender"),
+        **_breakdowns(rows, by),
     }

@@ -1,6 +1,7 @@
 """Evaluation protocols: which clips take part, and what may never be on both sides of a fold."""
 
 from numbers import Integral
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -8,13 +9,22 @@ import pandas as pd
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from affetto.config import Settings
-from affetto.data.labels import emotion_name, gender_name, in_order, spelt_as
+from affetto.data.labels import emotion_name, gender_name, in_order, label_key, spelt_as
 from affetto.data.manifest import Manifest
+from affetto.data.selection import Filter, LabelMap, mapped, matching
 from affetto.errors import Faults, UserError, some
 
 Protocol = Literal[
-    "speakers", "speakers-and-sentences", "clips", "leaky-augment-first", "leaky-select-first"
+    "speakers",
+    "speakers-and-sentences",
+    "corpora",
+    "given",
+    "clips",
+    "leaky-augment-first",
+    "leaky-select-first",
 ]
+# What `given` becomes where its sides share speakers, or may.
+GIVEN_SHARED = "given-shared-speakers"
 
 VALENCE = {
     **dict.fromkeys(["happiness", "surprise"], "positive"),
@@ -35,6 +45,9 @@ THINGS = {
 KEPT_APART = {
     "speakers": ("speaker", "recording", "audio", "source"),
     "speakers-and-sentences": ("speaker", "sentence", "recording", "audio", "source"),
+    "corpora": ("corpus", "speaker", "recording", "audio", "source"),
+    "given": ("speaker", "recording", "audio", "source"),
+    GIVEN_SHARED: ("recording", "audio", "source"),
     "clips": ("recording", "audio", "source"),
     "leaky-select-first": ("recording", "audio", "source"),
     "leaky-augment-first": (),
@@ -52,6 +65,24 @@ class SplitSettings(Settings):
     emotions: tuple[Annotated[str, AfterValidator(emotion_name)], ...] | None = None
     gender: Annotated[str, AfterValidator(gender_name)] | None = None
     labels: Literal["emotion", "gender-valence"] = "emotion"
+    # These are left out of dumps at their defaults, since the digests of stored runs cover a dump.
+    map: LabelMap = Field({}, exclude_if=not_)
+    where: Filter = Field({}, exclude_if=not_)
+    train_on: Filter = Field({}, exclude_if=not_)
+    test_on: Filter = Field({}, exclude_if=not_)
+    column: str = Field("", exclude_if=not_)  # which says train, dev or test, under `given`
+    dev: Literal["train", "test", "unused"] = Field("train", exclude_if=lambda use: use == "train")
+    by: tuple[str, ...] = Field((), exclude_if=not_)  # columns to give scores by
+
+    @property
+    def sided(self) -> bool:
+        """Whether some clips may only train, or only be tested."""
+        return bool(self.protocol == "given" or self.train_on or self.test_on)
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _one_or_several(cls, by: Any) -> Any:
+        return [by] if isinstance(by, str) else by
 
     @field_validator("folds", mode="before")
     @classmethod
@@ -63,26 +94,57 @@ class SplitSettings(Settings):
         raise ValueError("it must be a number from 2 up, benchmark, each or auto.")
 
     @model_validator(mode="after")
-    def _each_is_of_speakers(self) -> Self:
-        if self.folds == "each" and not self.protocol.startswith("speakers"):
-            raise ValueError(f"`folds: each` leaves out speakers, and {self.protocol} does not.")
+    def _fit_the_protocol(self) -> Self:
+        protocol, given = self.protocol, self.protocol == "given"
+        if self.folds == "each" and not protocol.startswith(("speakers", "corpora")):
+            raise ValueError(f"`folds: each` leaves out speakers, and {protocol} does not.")
+        if protocol in ("given", "corpora") and self.folds not in ("auto", "each", "benchmark"):
+            raise ValueError(f"`protocol: {protocol}` makes its own folds. Take `folds` out.")
+        if given and not self.column:
+            raise ValueError("`protocol: given` needs the `column` that says train, dev or test.")
+        if not given and (self.column or self.dev != "train"):
+            raise ValueError("`column` and `dev` are for `protocol: given`.")
+        if (self.train_on or self.test_on) and (given or protocol.startswith("leaky-")):
+            raise ValueError(f"`train_on` and `test_on` do not go with `protocol: {protocol}`.")
         return self
 
 
+def task_labels(manifest: Manifest, settings: SplitSettings) -> pd.Series:
+    """Each clip's class under `map`, `emotions`, `gender` and `labels`, or "" outside the task.
+
+    This serves for any corpus. `where`, `train_on` and `test_on` play no part: they choose among
+    the split's own clips, and do not say what a class is.
+    """
+    labels, gender = mapped(manifest["emotion"], settings.map), manifest["gender"]
+    inside = labels != ""
+    if settings.gender:
+        inside &= gender == settings.gender
+    if settings.emotions:
+        inside &= labels.map(label_key).isin(list(map(label_key, settings.emotions)))
+    if settings.labels == "gender-valence":
+        inside &= labels.isin(list(VALENCE)) & (gender != "")
+        labels = gender + "-" + labels.map(lambda label: VALENCE.get(label, ""))
+    return labels.where(inside, "")
+
+
 def labelled(manifest: Manifest, settings: SplitSettings) -> Manifest:
-    """The rows of the task, with a `label`."""
-    rows = manifest
+    """The rows of the task, with a `label`. Settings that these clips cannot meet are refused."""
+    chosen = manifest[matching(manifest, settings.where, settings.clips)]
+    rows = chosen.assign(emotion=mapped(chosen["emotion"], settings.map))
+    rows = rows[rows["emotion"] != ""]
     if settings.gender:
         rows = _having(rows, "gender", [settings.gender], settings.clips)
     if settings.emotions:
         rows = _having(rows, "emotion", list(settings.emotions), settings.clips)
-    labels = rows["emotion"] if settings.labels == "emotion" else _gender_valence(rows)
+    if settings.labels == "gender-valence":
+        _check_gender_valence(rows)
+    labels = task_labels(chosen, settings)[rows.index]
     if labels.nunique() < 2:
+        has = f"only the class {labels.iloc[0]}" if len(labels) else "no class"
         raise UserError(
-            f"{settings.clips} has only the class {some(labels.unique())} for this task, "
-            "and a model needs two to tell apart."
+            f"{settings.clips} has {has} for this task, and a model needs two to tell apart."
         )
-    return rows.assign(label=labels)
+    return chosen.loc[rows.index].assign(label=labels)
 
 
 def _having(rows: Manifest, column: str, wanted: list[str], corpus: str) -> Manifest:
@@ -96,24 +158,24 @@ def _having(rows: Manifest, column: str, wanted: list[str], corpus: str) -> Mani
     return rows[rows[column].isin(wanted)]
 
 
-def _gender_valence(rows: Manifest) -> pd.Series:
+def _check_gender_valence(rows: Manifest) -> None:
     if unknown := sorted(set(rows["emotion"]) - set(VALENCE)):
         raise UserError(f"No valence is known for {some(unknown)}. List the others in `emotions`.")
     if unsaid := list(rows.loc[rows["gender"] == "", "clip"]):
         raise UserError(f"`labels: gender-valence` needs the gender of {some(unsaid, 3)}.")
-    return rows["gender"] + "-" + rows["emotion"].map(VALENCE)
 
 
 def audit_leakage(
     rows: Manifest, folds: Folds, protocol: str, classes: list[str]
 ) -> dict[str, Any]:
     """Count what the two sides of each fold share, and stop at what the protocol forbids."""
-    codes = {column: pd.factorize(rows[column])[0] for column in (*THINGS, "label")}
-    known = {column: (rows[column] != "").to_numpy() for column in THINGS}
+    things = THINGS | ({"corpus": "corpus"} if protocol == "corpora" else {})
+    codes = {column: pd.factorize(rows[column])[0] for column in things}
+    known = {column: (rows[column] != "").to_numpy() for column in things}
     faults, findings = Faults(), []
     for fold, (train, test) in folds.items():
         shared = {}
-        for column in THINGS:
+        for column in things:
             trained = np.bincount(codes[column][train], minlength=len(rows)) > 0
             leaked = test & known[column] & trained[codes[column]]
             shared[column] = int(leaked.sum())
@@ -121,7 +183,7 @@ def audit_leakage(
                 others = train & np.isin(codes[column], codes[column][leaked])
                 faults.add(
                     column,
-                    f"Fold {fold} has the same {THINGS[column]} on both sides: it tests "
+                    f"Fold {fold} has the same {things[column]} on both sides: it tests "
                     f"{some(rows['clip'][leaked], 5)} and trains on "
                     f"{some(rows['clip'][others], 5)}. Make the split again from these clips.",
                 )
@@ -130,7 +192,8 @@ def audit_leakage(
             f"missing_from_{side}": sorted(set(classes) - set(rows["label"][mask].unique()))
             for side, mask in (("train", train), ("test", test))
         }
-        findings.append(sizes | absent | {"tested_clips_sharing": shared})
+        left_out = {"corpora": sorted(rows["corpus"][test].unique())} if "corpus" in things else {}
+        findings.append(sizes | left_out | absent | {"tested_clips_sharing": shared})
     faults.stop()
     return {"protocol": protocol, "folds": findings, "notes": _in_words(findings)}
 
@@ -138,11 +201,14 @@ def audit_leakage(
 def _in_words(findings: list[dict[str, Any]]) -> list[str]:
     notes = []
     for side, effect in (("train", "trained on, so never recognised,"), ("test", "tested")):
-        lacking: dict[str, list[int]] = {}
+        lacking: dict[str, list[str]] = {}
         for finding in findings:
+            name, corpora = str(finding["fold"]), " + ".join(finding.get("corpora", ()))
+            if corpora and side == "test":  # corpora differ in their classes as a rule
+                continue
             for label in finding[f"missing_from_{side}"]:
-                lacking.setdefault(label, []).append(finding["fold"])
+                lacking.setdefault(label, []).append(f"{name} ({corpora})" if corpora else name)
         for label, folds in lacking.items():
-            where = f"fold{'s' * (len(folds) > 1)} {some(map(str, folds))}"
+            where = f"fold{'s' * (len(folds) > 1)} {some(folds)}"
             notes.append(f"The class {label} is not {effect} in {where}.")
     return notes

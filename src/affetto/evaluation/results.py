@@ -8,13 +8,14 @@ import pandas as pd
 
 from affetto.config import Settings, parse_kind
 from affetto.data.manifest import Origin
-from affetto.evaluation.protocols import SplitSettings
+from affetto.evaluation.metrics import stored_as
+from affetto.evaluation.protocols import KEPT_APART, SplitSettings
 from affetto.features.base import Features, parse_features
 from affetto.files import digest, read_csv, read_json
 from affetto.models import KINDS
 from affetto.models.base import Model
 
-TEXT_COLUMNS = ["clip", "speaker", "label", "predicted", "gender", "audio"]
+TEXT_COLUMNS = ["clip", "speaker", "label", "predicted", "gender", "audio", "corpus"]
 CURVE_COLUMNS = [
     "fold",
     "epoch",
@@ -36,7 +37,7 @@ class Provenance(Settings):
     code: str  # a hash of the code that trains
     classes: list[str]
     origins: list[Origin]
-    protocol: str  # as in the split, or `clips` where the speakers are unknown
+    protocol: str  # as in the split, or what it became for lack of speakers to hold out
 
     @property
     def key(self) -> str:
@@ -62,7 +63,7 @@ class Provenance(Settings):
 
     @property
     def unseen_speakers(self) -> bool:
-        return self.protocol.startswith("speakers")
+        return "speaker" in KEPT_APART.get(self.protocol, ())
 
     @property
     def demo(self) -> bool:
@@ -100,7 +101,7 @@ class Result:
     curves: pd.DataFrame  # empty for a model without epochs
     details: list[dict[str, Any]]  # of each tested fold's fit
 
-    notes: list[str] = field(default_factory=list)  # on which clips an evaluation scored
+    notes: list[str] = field(default_factory=list)  # on which clips were scored
 
     def __repr__(self) -> str:
         score, low, high = (100 * self.metrics[name] for name in ("uar", "uar_low", "uar_high"))
@@ -113,10 +114,12 @@ class Result:
 
     @classmethod
     def read(cls, provenance: Path, details: Path, metrics: Path, rows: Path, curves: Path) -> Self:
+        record = Provenance(**read_json(provenance))
+        by = record.parameters.get("split", {}).get("by", ())
         return cls(
-            Provenance(**read_json(provenance)),
+            record,
             read_json(metrics),
-            read_csv(rows, TEXT_COLUMNS),
+            read_csv(rows, [*TEXT_COLUMNS, *map(stored_as, by)]),
             pd.read_csv(curves),
             read_json(details),
         )

@@ -45,7 +45,7 @@ def pool(workspace: Workspace, key: str) -> None:
     settings = read_params(workspace).pools[key]
     readings = {name: _read_corpus(workspace, name) for name in settings.corpora}
     manifest, notes = pooled(settings, readings, workspace.corpora)
-    origins = [reading.origin for reading in readings.values()]
+    origins = [settings.weighted(reading.origin) for reading in readings.values()]
     _write_clips(workspace, key, Dataset(manifest, origins), notes)
 
 
@@ -63,7 +63,7 @@ def split(workspace: Workspace, key: str) -> None:
         write_split(draft, made)
         write_json(draft / "audit.json", audit)
     write_speaker_folds(folds_file, settings, folds)
-    if made.protocol != settings.protocol:
+    if made.protocol == "clips" != settings.protocol:
         print(
             f"{settings.clips} names fewer than two speakers, so no score for unseen speakers can "
             "be given. Its clips are split at random, and its scores are marked."
