@@ -58,6 +58,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("RAVDESS", raising=False)
+    monkeypatch.delenv("CORPORA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.script, server.offsets, server.ranges = [], [], True

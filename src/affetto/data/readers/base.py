@@ -2,6 +2,7 @@
 
 import shutil
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -94,7 +95,9 @@ def copy_sounds(entries: list[Entry], target: Path) -> None:
     copy_files({entry.name: entry.file for entry in entries}, target)
 
 
-def copy_files(files: dict[str, Path], target: Path) -> None:
+def copy_files(
+    files: dict[str, Path], target: Path, copy: Callable[[Path, Path], object] = shutil.copyfile
+) -> None:
     for name, file in files.items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target / name)
+        copy(file, target / name)

@@ -20,7 +20,7 @@ class Public(Listed):
         about, names, rows = PUBLIC[self.kind], clip_names(self.kind), []
         tables = tables_in(self.kind, folder).values()
         details = read_annotations(tables)
-        files = named_files(folder, names, faults, _misnamed(folder, faults))
+        files = named_files(folder, names, faults, _misnamed(folder, faults) | _mp3_twins(folder))
         has_lists = any(table.name == RECORDINGS for table in tables)
         if unlisted := [stem for stem in files if has_lists and stem not in details]:
             faults.notes.append(f"Left out, as no {RECORDINGS} lists them: {some(unlisted, 3)}.")
@@ -49,6 +49,12 @@ def clip_names(kind: str) -> re.Pattern[str]:
     return re.compile(rf"(?:{PUBLIC[kind].stem})\.(?i:wav|flac|mp3)")
 
 
+def belongs_to(kind: str, file: PurePath) -> bool:
+    """Whether it is one of the corpus's tables, or one of its clips without loss."""
+    is_clip = clip_names(kind).fullmatch(file.name) and file.suffix.lower() != ".mp3"
+    return bool(is_clip or table_name(kind, file))
+
+
 def table_name(kind: str, file: PurePath) -> str:
     """The end of its path, if it is one of the corpus's tables."""
     glob = next(filter(file.match, PUBLIC[kind].tables), "")
@@ -58,6 +64,13 @@ def table_name(kind: str, file: PurePath) -> str:
 def tables_in(kind: str, folder: Path) -> dict[str, Path]:
     others = (file for file in files_in(folder) if not has_sound_suffix(file))
     return {name: file for file in others if (name := table_name(kind, file))}
+
+
+def _mp3_twins(folder: Path) -> set[Path]:
+    """CREMA-D has every clip again as MP3."""
+    sounds = sounds_in(folder)
+    lossless = {file.stem for file in sounds if file.suffix.lower() in (".wav", ".flac")}
+    return {file for file in sounds if file.suffix.lower() == ".mp3" and file.stem in lossless}
 
 
 def _misnamed(folder: Path, faults: Faults) -> set[Path]:

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 
@@ -18,17 +18,18 @@ from affetto.data.duplicates import sound_hash
 from affetto.errors import Faults, UserError, some
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+Wanted = Callable[[PurePosixPath], bool]
 
 
-def unpacked(source: Path, scratch: Path) -> Path:
-    """An archive, unpacked under `scratch`. Anything else is given as it is."""
+def unpacked(source: Path, scratch: Path, wanted: Wanted = lambda _: True) -> Path:
+    """An archive's `wanted` files, unpacked under `scratch`. Anything else is given as it is."""
     if not source.exists():
         raise UserError(f"{source}: there is no such file or folder.")
     if source.is_dir() or not source.name.lower().endswith(ARCHIVES):
         return source
     folder = Path(tempfile.mkdtemp(dir=scratch))
     try:
-        (_unzip if source.suffix.lower() == ".zip" else _untar)(source, folder)
+        (_unzip if source.suffix.lower() == ".zip" else _untar)(source, folder, wanted)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, LZMAError, EOFError) as error:
         raise UserError(f"{source} is damaged or cut short ({error}). Get it again.") from None
     except (RuntimeError, OSError) as error:  # a password, an unknown compression, a full disk
@@ -36,19 +37,21 @@ def unpacked(source: Path, scratch: Path) -> Path:
     return folder
 
 
-def _unzip(source: Path, folder: Path) -> None:
+def _unzip(source: Path, folder: Path, wanted: Wanted) -> None:
     with zipfile.ZipFile(source) as archive:
-        check_room(source, sum(member.file_size for member in archive.infolist()), folder)
-        archive.extractall(folder)
+        members = [own for own in archive.infolist() if wanted(PurePosixPath(own.filename))]
+        check_room(source, sum(member.file_size for member in members), folder)
+        archive.extractall(folder, members)
 
 
-def _untar(source: Path, folder: Path) -> None:
+def _untar(source: Path, folder: Path, wanted: Wanted) -> None:
     """Plain files only, so that none lands outside. Python 3.11.2 has no `filter` to see to it."""
     with tarfile.open(source) as archive:
-        size = 0
-        for member in archive:
+        size, members = 0, []
+        for member in (own for own in archive if wanted(PurePosixPath(own.name))):
             check_room(source, size := size + member.size, folder)
-        for member in archive:
+            members.append(member)
+        for member in members:
             outside = UserError(f'{source}: "{member.name}" leads out of the archive.')
             if ".." in (parts := PurePosixPath(member.name.lstrip("/")).parts):
                 raise outside
