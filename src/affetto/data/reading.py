@@ -50,7 +50,7 @@ def read_new_corpus(corpus: Corpus, name: str, folder: Path, cache: Path) -> Rea
             f"{some(marked, 5)}: taken to mark clips with no agreed label or no known speaker. "
             f"To keep such clips, give a name, as in --map {keep}."
         )
-    if not corpus.any_labels:
+    if not corpus.any_labels and any(entry.emotion for entry in entries):
         check_classes(entries, getattr(corpus, "columns", {}).get("emotion", ""))
     reading = _read(corpus, name, folder, cache, entries, faults)
     return replace(reading, notes=list(map(escaped, [*notes, *reading.notes, *_cautions(reading)])))
@@ -127,7 +127,9 @@ def _cautions(reading: Reading) -> Iterator[str]:
         yield "Its names could be RAVDESS's or BanglaSER's. Give its --credit and --licence."
     if mute := list(manifest.loc[~manifest["audio"].isin(reading.prints), "clip"]):
         yield f"These are kept, but hold only silence or a steady tone: {some(mute, 5)}."
-    if len(classes := in_order(manifest["emotion"])) < 2:
+    if (classes := in_order(manifest["emotion"])) == [""]:
+        return
+    if len(classes) < 2:
         yield "It has one emotion only, so it can be tested on or pooled, but not trained on."
     elif not (unusual := [name for name in classes if name not in EMOTIONS]):
         return

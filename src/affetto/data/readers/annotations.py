@@ -4,12 +4,11 @@ import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from statistics import fmean
 
-from affetto.data.labelling import NUMBER
 from affetto.data.origins import PUBLIC
 from affetto.data.readers.headings import find_columns
 from affetto.data.readers.kaldi import read_pairs
+from affetto.data.readers.ratings import mean_rating
 from affetto.data.readers.sheet import read_spreadsheet, read_text
 from affetto.errors import UserError
 
@@ -39,11 +38,7 @@ def _emotale_ratings(table: Path) -> Annotations:
     found, emotions = _spreadsheet(table), PUBLIC["emotale"].emotions
     for cells in found.values():
         for name, end in RATINGS.items():
-            given = [
-                text for h, text in cells.items() if h.endswith(end) and NUMBER.fullmatch(text)
-            ]
-            ratings = [float(text.replace(",", ".")) for text in given]
-            cells[name] = str(round(fmean(ratings), 4)) if ratings else ""
+            cells[name] = mean_rating(cells[heading] for heading in cells if heading.endswith(end))
         votes = [text for heading, text in cells.items() if heading.endswith("_cat") and text]
         cells["votes"] = " ".join(emotions.get(vote, vote) for vote in votes)
     return found

@@ -9,12 +9,14 @@ from typing import Literal
 
 from pydantic import field_validator
 
+from affetto.data.labelling import RATING
 from affetto.data.manifest import CHANNEL
 from affetto.data.readers.base import Corpus, Entry, copy_sounds
 from affetto.data.readers.headings import (
     find_columns,
 )
 from affetto.data.readers.patterns import pattern_fields
+from affetto.data.readers.ratings import averaged
 from affetto.data.readers.rows import RowReader
 from affetto.data.readers.sheet import UTF8, Sheet
 from affetto.errors import Faults
@@ -71,7 +73,8 @@ class Listed(Corpus):
             root = Path(os.path.commonpath(list(folders)))
             if not self.audio:
                 faults.notes.append(f"Found the recordings in {root}.")
-        return [replace(entry, name=entry.file.relative_to(root).as_posix()) for entry in entries]
+        entries = [replace(own, name=own.file.relative_to(root).as_posix()) for own in entries]
+        return averaged(entries, reader.ratings, faults) if reader.ratings else entries
 
     def named(self) -> dict[str, str]:
         """The user's headings. A field that the pattern gives is read from no column."""
@@ -83,16 +86,19 @@ class Listed(Corpus):
         found = {*find_columns(header, self.named()), *pattern_fields(self.pattern)}
         return {"file", "emotion"} <= found
 
+    def lists_ratings(self, header: list[str]) -> bool:
+        rated = self.columns.get("emotion") == "" or any(map(RATING.search, header))
+        return rated and "file" in find_columns(header, self.named())
+
     def copy_in(self, source: Path, entries: list[Entry], target: Path) -> Corpus:
         """The copy has a plain table of its own, which names no file by a path of this machine."""
         from affetto.data.readers.table import Table
 
         copy_sounds(entries, target)
         given = [f for f in OPTIONAL if any(getattr(e, f) not in ("", None) for e in entries)]
-        fields, extra = (
-            ["emotion", *given],
-            list(dict.fromkeys(n for e in entries for n in e.extra)),
-        )
+        labelled = any(entry.emotion for entry in entries)
+        fields = ["emotion"] * labelled + given
+        extra = list(dict.fromkeys(name for entry in entries for name in entry.extra))
         with (target / TABLE).open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
             table.writerow(header := ["file", *fields, *extra])
@@ -100,7 +106,7 @@ class Listed(Corpus):
                 own = (getattr(entry, field) for field in fields)
                 table.writerow([entry.name, *own, *(entry.extra.get(name, "") for name in extra)])
         # A column that is only kept, such as `text`, must not be taken for a field next time.
-        found, columns = find_columns(header, {}), {}
+        found, columns = find_columns(header, {}), {} if labelled else {"emotion": ""}
         for field in (field for field in found if field != "rater" and found[field] != [field]):
             columns[field] = field if field in header else ""
         plain = {

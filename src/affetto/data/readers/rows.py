@@ -3,9 +3,10 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
-from affetto.data.labelling import NUMBER, LabelMap
+from affetto.data.labelling import NUMBER, RATING, LabelMap
 from affetto.data.labels import EMOTIONS, emotion_name
 from affetto.data.manifest import CHANNEL, COLUMNS
 from affetto.data.readers.base import Entry
@@ -52,6 +53,7 @@ class RowReader:
                 del self.columns[field]
         self._check_channels()
         self.kept = self._kept()
+        self.ratings = [] if "emotion" in {*self.columns, *self.from_path} else self._ratings()
         # Several columns of labels are raters. Several of numbers, named as labels, are scores.
         own = [] if "emotion" in self.templates else self.columns.get("emotion", [])
         self.several = own if own[1:] else []
@@ -66,7 +68,7 @@ class RowReader:
                 raise UserError(f"Both --pattern and --column give the {field}. Keep one.")
             if heading and field not in self.columns and field != "duration":
                 raise UserError(f'{name} has no column "{heading}", but {some(header)}.')
-        if not {"file", "emotion"} <= {*self.columns, *self.from_path}:
+        if "file" not in {*self.columns, *self.from_path}:
             raise NoHeader(name, header)
         keys = [heading_key(heading) for heading in header]
         for what, own in self.columns.items():
@@ -90,6 +92,19 @@ class RowReader:
                 "from 0 or from 1. Give the left channel's number with --first-channel 0 or "
                 "--first-channel 1. To hear the mix of all channels, give --column channel="
             )
+
+    def _ratings(self) -> list[str]:
+        """The columns of numbers that a table with no emotion has in its place."""
+        found = []
+        for heading, name in self.kept.items():
+            cells = {row.cells.get(heading, "") for row in self.sheet.rows} - NO_VALUE
+            meant = RATING.search(heading) or self.corpus.columns.get("emotion") == ""
+            if meant and cells and all(map(NUMBER.fullmatch, cells)):
+                found.append(name)
+        fields = {heading for own in self.columns.values() for heading in own}
+        if not (found := [name for name in found if name not in fields]):
+            raise NoHeader(self.sheet.name, self.header)
+        return found
 
     def _values(self, field: str) -> list[str]:
         return [self._cell(row, field) for row in self.sheet.rows]
@@ -136,6 +151,12 @@ class RowReader:
         ]
         notes = [f"In {self.sheet.name}, took {', '.join(taken)}."] * bool(taken)
         notes += [f"Also kept: {some(kept)}."] * bool(kept)
+        if self.ratings:
+            notes.append(
+                f"It has no emotion column, but numbers under {some(self.ratings, 5)}. Train on "
+                f"one with --target COLUMN, as in --target {quote(self.ratings[0])}. If it does "
+                "have emotions, add it with --column emotion=HEADING."
+            )
         timed = [h for h in self.kept if heading_key(h).startswith(("start", "begin", "onset"))]
         if timed and "start" not in {*self.columns, *self.named}:
             notes.append(

@@ -61,7 +61,8 @@ class NoHeader(UserError):
             f"{table}: no row has the headings file and emotion, or those that you named (found: "
             f"{some(filter(None, found)) or 'nothing'}). Add a header, or name yours with --column "
             "file=HEADING --column emotion=HEADING. A file's name can be built from columns, as in "
-            "--column file='{A}_{B}.wav', and --pattern can take the emotion from it."
+            "--column file='{A}_{B}.wav', and --pattern can take the emotion from it. For "
+            "ratings with no emotion, give --column emotion= with no heading."
         )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from affetto.data.readers import records
 from affetto.data.readers.headings import find_columns, heading_key, split_in
 from affetto.data.readers.listed import TABLE, Listed
-from affetto.data.readers.sheet import SPREADSHEETS, Row, Sheet, read_spreadsheet
+from affetto.data.readers.sheet import SPREADSHEETS, NoHeader, Row, Sheet, read_spreadsheet
 from affetto.errors import Faults, UserError, some
 from affetto.files import restored
 
@@ -23,7 +23,12 @@ class Table(Listed):
             raise UserError(f"{folder / lacking[0]}: there is no such table.")
         sounds, rows = records.EmbeddedSounds([folder / name for name in names]), []
         for name in names:
-            own = self._rows(folder / name, name, sounds)
+            try:
+                own = self._rows(folder / name, name, sounds)
+            except NoHeader:
+                own = read_spreadsheet(
+                    folder / name, name, self.lists_ratings, self.encoding, self.sheet
+                )
             split = split_in(name) if names[1:] else ""
             if split and own and "split" not in map(heading_key, own[0].cells):
                 own = [replace(row, cells=row.cells | {"split": split}) for row in own]
