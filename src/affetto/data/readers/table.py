@@ -11,6 +11,8 @@ from affetto.errors import Faults, UserError, some
 from affetto.files import restored
 
 SUFFIXES = (*SPREADSHEETS, *records.JSON, records.PARQUET)
+# These tell a table that affetto wrote, by `predict` or by `listen`.
+OWN_HEADINGS = ({"likely", "unfamiliar", "error"}, {"path", "emotion_before"})
 
 
 class Table(Listed):
@@ -50,10 +52,13 @@ class Table(Listed):
         return read_spreadsheet(path, name, self.lists_clips, self.encoding, self.sheet)
 
     def _from_tools(self, sheet: Sheet) -> Sheet:
-        """Undo what Label Studio and `affetto predict --format csv` do to their cells."""
+        """Undo what Label Studio and affetto's own exports do to their cells."""
         header, rows = sheet.header, sheet.rows
-        if {"likely", "unfamiliar", "error"} <= set(header):
-            rows = [replace(r, cells={h: restored(c) for h, c in r.cells.items()}) for r in rows]
+        if any(own <= set(header) for own in OWN_HEADINGS):
+            rows = [
+                replace(r, cells={restored(h): restored(c) for h, c in r.cells.items()})
+                for r in rows
+            ]
         for heading in find_columns(header, self.named()).get("emotion", [])[:1]:
             rows = [part for row in rows for part in records.unfolded(row, heading)]
         # Label Studio writes channel 0 also where the rater heard the mix.
