@@ -93,9 +93,9 @@ def describe(manifest: Manifest) -> str:
     speakers = f"{len(people) or 'no named'} speaker{'s' * (len(people) != 1)}"
     if len(genders):
         speakers += f" ({', '.join(f'{count} {gender}' for gender, count in genders.items())})"
-    emotions = some(f"{name} {counts[name]:,}" for name in in_order(counts.index))
+    emotions = some(f"{name} {counts[name]:,}" for name in in_order(counts.index) if name)
     minutes = manifest["seconds"].sum() / 60
-    return f"{len(manifest):,} clips, {minutes:,.1f} minutes, {speakers}.\nEmotions: {emotions}."
+    return f"{len(manifest):,} clips, {minutes:,.1f} minutes, {speakers}.\nEmotions: {emotions or 'none'}."
 
 
 def audit_duplicates(manifest: Manifest) -> dict[str, Any]:

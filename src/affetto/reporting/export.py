@@ -1,0 +1,179 @@
+"""Results and comparisons for a paper: as Markdown, LaTeX or CSV. A user's text stays text."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+
+from affetto.evaluation.comparison import LEVEL, Comparison
+from affetto.evaluation.metrics import scores_by
+from affetto.evaluation.results import Result
+from affetto.files import inert
+from affetto.reporting import card
+from affetto.reporting.formatting import comparable, corpora, interval, percent, points, terms
+
+Format = Literal["markdown", "latex", "csv"]
+Sections = Sequence[tuple[str, list[list[str]]]]  # rows of cells, under their headings
+
+LEAST_P = 0.001
+SCORES = ("clips", "uar", "uar_low", "uar_high", "accuracy", "macro_f1")
+LATEX = {
+    **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",  # a letter in the default font, and a command under babel
+    **{sign: f"{{{sign}}}" for sign in "[*`"},  # else part of the `\\` before, or of a ligature
+}
+
+
+def results_table(results: Sequence[Result], form: Format, by: str | None = None) -> str:
+    """Those that can be ranked against one another stand together, the best first.
+
+    With `by`, each has a row for each value of that column, which its predictions must hold.
+    """
+    groups = [
+        (_tested_on(group[0]), [row for result in group for row in _scores(result, by)])
+        for group in comparable(results)
+    ]
+    if form == "csv":
+        return _csv(
+            [
+                {"experiment": result.name, "tested_on": heading}
+                | ({"column": by, "value": value} if by else {})
+                | {name: scores[name] for name in SCORES if name in scores}
+                | {"caveats": "; ".join(_marks(result))}
+                for heading, rows in groups
+                for result, value, scores in rows
+            ]
+        )
+    texts = ["Experiment", by] if by else ["Experiment"]
+    numbers = ["UAR (%)", "95% interval", "Accuracy (%)", "Clips" if by else "Macro F1 (%)"]
+    sections = [(heading, [_cells(*row) for row in rows]) for heading, rows in groups]
+    return _table(form, texts, numbers, sections)
+
+
+def _scores(result: Result, by: str | None) -> list[tuple[Result, str, Mapping[str, Any]]]:
+    if not by:
+        return [(result, "", {"clips": len(result.predictions), **result.metrics})]
+    return [(result, *scores) for scores in scores_by(result.predictions, by).items()]
+
+
+def _cells(result: Result, value: str, scores: Mapping[str, Any]) -> list[str]:
+    figures = [percent(scores["uar"]), interval(scores), percent(scores["accuracy"])]
+    if not value:
+        return [_title(result), *figures, percent(scores["macro_f1"])]
+    have, of = len(scores["recall"]), len(result.metrics["recall"])
+    value += f" ({have} of {of} classes)" * (have < of)
+    return [_title(result), value, *figures, f"{scores['clips']:,}"]
+
+
+def comparison_table(found: Comparison, form: Format) -> str:
+    a, b, measure = found.a, found.b, found.measure
+    if form == "csv":
+        figures = ("difference", "low", "high", "p_value", "units", "unit", "comparable")
+        row = {"a": a.name, "b": b.name}
+        row |= {f"{measure}_a": a.metrics[measure], f"{measure}_b": b.metrics[measure]}
+        row |= {name: getattr(found, name) for name in figures}
+        row |= {"caveats_a": "; ".join(_marks(a)), "caveats_b": "; ".join(_marks(b))}
+        return _csv([row | {"notes": " ".join(found.reasons + found.notes)}])
+    rows = [[_title(x), percent(x.metrics[measure]), interval(x.metrics), ""] for x in (a, b)]
+    if found.comparable:
+        rows.append([f"Difference, paired over {found.units:,} {found.unit}", *_figures(found)])
+    heading = _tested_on(a) if found.comparable else "Not comparable"
+    numbers = [f"{measure.upper()} (%)", "95% interval", "p"]
+    return _table(form, ["Experiment"], numbers, [(heading, rows)], found.reasons + found.notes)
+
+
+def comparison_in_words(found: Comparison) -> Iterator[str]:
+    measure = found.measure
+    for result in (found.a, found.b):
+        score = f"{percent(result.metrics[measure])}% {measure.upper()}"
+        yield f"{_title(result)}: {score} ({interval(result.metrics)})"
+    if found.difference is None or found.p_value is None:
+        yield "They are not comparable, so no difference is given."
+        yield from (f"  {reason}" for reason in found.reasons)
+        return
+    difference, ends, p = _figures(found)
+    yield (
+        f"Difference: {difference} points (95% interval {ends}), p {p if '<' in p else f'= {p}'}, "
+        f"paired over {found.units:,} {found.unit}."
+    )
+    if found.p_value < LEVEL:
+        yield f"{(found.a if found.difference > 0 else found.b).name} is better, at the 5% level."
+    else:
+        yield "That may be luck: the interval includes zero."
+    yield from found.notes
+
+
+def _figures(found: Comparison) -> list[str]:
+    difference, low, high, p = (vars(found)[x] for x in ("difference", "low", "high", "p_value"))
+    p_text = f"< {LEAST_P}" if p < LEAST_P else f"{p:.3f}"
+    return [points(difference), f"{points(low)} to {points(high)}", p_text]
+
+
+def _tested_on(result: Result) -> str:
+    split = result.provenance.split
+    chosen = _in_words(split.where | split.test_on)
+    return f"{corpora(result.provenance)}{f' ({chosen})' * bool(chosen)}: {terms(result)}"
+
+
+def _marks(result: Result) -> list[str]:
+    split = result.provenance.split
+    dev = {"test": "tested on the dev part", "unused": "not trained on the dev part"}.get(split.dev)
+    trained = split.train_on and f"trained on {_in_words(split.train_on)}"
+    return [*(mark for mark in (trained, dev) if mark), *result.provenance.caveats]
+
+
+def _in_words(values: Mapping[str, list[Any]]) -> str:
+    return ", ".join(f"{column} {' or '.join(map(str, own))}" for column, own in values.items())
+
+
+def _title(result: Result) -> str:
+    return f"{result.name} ({'; '.join(marks)})" if (marks := _marks(result)) else result.name
+
+
+def _csv(rows: list[dict[str, Any]]) -> str:
+    table = pd.DataFrame(rows).round(6).map(inert)
+    return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
+
+
+def _table(
+    form: Format,
+    texts: list[str],
+    numbers: list[str],
+    sections: Sections,
+    notes: Sequence[str] = (),
+) -> str:
+    header = texts + numbers
+    if form == "markdown":
+        tables = (
+            f"**{card.text(title)}**\n\n{card.table(header, rows)}" for title, rows in sections
+        )
+        return "\n\n".join([*tables, *(f"Note: {card.text(note)}" for note in notes)])
+
+    def line(cells: list[str]) -> str:
+        figures = (re.sub(r"-(?=\d)", "$-$", latex(cell)) for cell in cells[len(texts) :])
+        return " & ".join([*map(latex, cells[: len(texts)]), *figures]) + r" \\"
+
+    def across(text: str, column: str) -> str:
+        return rf"\multicolumn{{{len(header)}}}{{{column}}}{{{text}}} \\"
+
+    lines = [
+        rf"\begin{{tabular}}{{{'l' * len(texts)}{'r' * len(numbers)}}}",
+        r"\hline",
+        line(header),
+    ]
+    for title, rows in sections:
+        lines += [r"\hline", across(rf"\emph{{{latex(title)}}}", "l"), *map(line, rows)]
+    lines += [r"\hline", *(across(rf"\footnotesize {latex(note)}", "l") for note in notes)]
+    return "\n".join([*lines, r"\end{tabular}"])
+
+
+def latex(text: str) -> str:
+    plain = " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
+    return re.sub("-(?=-)", "-{}", plain.translate(str.maketrans(LATEX)))
