@@ -87,15 +87,15 @@ def is_original(rows: Manifest) -> pd.Series:
 
 
 def describe(manifest: Manifest) -> str:
-    counts = manifest["emotion"].value_counts()
+    counts = manifest["emotion"].value_counts().drop("", errors="ignore")
     people = manifest[manifest["speaker"] != ""].drop_duplicates("speaker")
     genders = people.loc[people["gender"] != "", "gender"].value_counts().sort_index()
     speakers = f"{len(people) or 'no named'} speaker{'s' * (len(people) != 1)}"
     if len(genders):
         speakers += f" ({', '.join(f'{count} {gender}' for gender, count in genders.items())})"
-    emotions = some(f"{name} {counts[name]:,}" for name in in_order(counts.index) if name)
+    emotions = some(f"{name} {counts[name]:,}" for name in in_order(counts.index)) or "none"
     minutes = manifest["seconds"].sum() / 60
-    return f"{len(manifest):,} clips, {minutes:,.1f} minutes, {speakers}.\nEmotions: {emotions or 'none'}."
+    return f"{len(manifest):,} clips, {minutes:,.1f} minutes, {speakers}.\nEmotions: {emotions}."
 
 
 def audit_duplicates(manifest: Manifest) -> dict[str, Any]:
