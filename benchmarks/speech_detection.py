@@ -10,7 +10,7 @@ import numpy as np
 
 from affetto.audio import BadSound
 from affetto.audio.files import sounds_in
-from affetto.inference.recognizer import Recording
+from affetto.inference.recording import Recording
 
 
 def measure(folder: Path, most: int, names: bool) -> None:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from affetto.audio import BadSound, Sound, TooLong, read_sound, read_spans, stream_sound
 from affetto.errors import UserError
-from affetto.inference.recognizer import Recording, pieces_of
+from affetto.inference.recording import Recording, pieces_of
 
 RATE = 16_000
 TIME = np.arange(3 * RATE) / RATE

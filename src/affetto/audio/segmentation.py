@@ -178,6 +178,8 @@ def cut_clip(sound: Sound) -> tuple[Utterance | None, Iterable[Utterance]]:
 
 def _piece(sound: Sound, first: int, last: int) -> Utterance:
     start, end = (round(frame * FRAME_SECONDS * sound.rate) for frame in (first, last))
+    if not start and end >= len(sound.samples):
+        return Utterance(0.0, sound)
     return Utterance(start / sound.rate, Sound(sound.samples[start:end], sound.rate))
 
 

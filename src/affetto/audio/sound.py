@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import soundfile
 import soxr
 
-from affetto.audio.decoding import HEADERLESS, decode
+from affetto.audio.decoding import HEADERLESS, PLAIN, decode
 from affetto.audio.decoding.base import BadSound, Blocks, Limits, check_rate
 
 # The most silence that gaps in a file's timestamps may add: held in memory, and passing by.
@@ -29,10 +30,7 @@ class Sound:
     @classmethod
     def of(cls, array: Any, rate: int) -> "Sound":
         """From integer or float samples. Of two axes, the shorter holds the channels."""
-        frames, rate = as_frames(array), as_rate(rate)
-        if not frames.size:
-            raise BadSound("it holds no samples.")
-        return cls(Mixer().mix(frames), rate)
+        return cls(Mixer().mix(as_frames(array)), as_rate(rate))
 
     @property
     def seconds(self) -> float:
@@ -86,6 +84,8 @@ def as_frames(array: Any, *, block: bool = False) -> np.ndarray:
         raise BadSound(f"{wrong} {error}") from None
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
         raise BadSound(wrong)
+    if not samples.size and not block:
+        raise BadSound("it holds no samples.")
     if not samples.size:
         return np.empty((0, 1), np.float32)
     if samples.dtype.kind in "iu":
@@ -165,6 +165,15 @@ def read_spans(
             position = reached
         samples = np.concatenate(pieces.pop(turn, [np.empty(0, np.float32)]))
         yield Sound(samples, rate), position / rate
+
+
+def is_surely_mono(path: Path) -> bool:
+    """By the header of a WAV or a FLAC file. Others would have to be decoded to tell."""
+    try:
+        with _open(path) as file:
+            return file.read(4) in PLAIN and soundfile.info(path).channels == 1
+    except (BadSound, soundfile.LibsndfileError, UnicodeError):
+        return False
 
 
 def format_hint(path: Path) -> str:

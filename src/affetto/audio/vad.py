@@ -278,7 +278,8 @@ def _one_timbre(windows: np.ndarray) -> bool:
     """Whether the spectrum keeps its shape, as that of a tone does while it fades or beats."""
     spectra = np.abs(np.fft.rfft(windows))
     spectra /= np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-20
-    usual = np.median(spectra, axis=0)
+    middle = slice((len(spectra) - 1) // 2, len(spectra) // 2 + 1)
+    usual = np.sort(spectra, axis=0)[middle].mean(axis=0)  # the median, several times sooner
     return bool(np.median(spectra @ usual) > SAME_TIMBRE * np.linalg.norm(usual))
 
 

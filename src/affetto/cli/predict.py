@@ -4,14 +4,17 @@
 # ruff: noqa: PTH110, PTH112
 # Path raises on a name that cannot be looked up, and one such name must not stop the others.
 
+import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -20,7 +23,10 @@ from affetto.audio.files import files_in, has_sound_suffix
 from affetto.errors import UserError, some
 
 if TYPE_CHECKING:
+    from io import BufferedIOBase
+
     from affetto.inference.prediction import Prediction
+    from affetto.inference.recognizer import Recognizer
 
 MOST_NAMED = 20
 
@@ -28,7 +34,8 @@ Model = Annotated[
     str | None,
     typer.Option(
         metavar="NAME_OR_PATH",
-        help="An experiment or a bundle. By default the champion or, with none, whisper.",
+        help="An experiment, a bundle, or the built-in general or general-open. By default the "
+        "workspace's champion or its whisper, and with neither, general.",
     ),
 ]
 
@@ -39,13 +46,21 @@ class Format(StrEnum):
     csv = "csv"
 
 
+class Channels(StrEnum):
+    auto = "auto"
+    mix = "mix"
+    split = "split"
+
+
 def predict(
     files: Annotated[
         list[str],
         typer.Argument(metavar="FILE", help="Files, folders, or - for standard input."),
     ],
     model: Model = None,
-    format: Annotated[Format, typer.Option(help="How to print the answers.")] = Format.table,
+    format: Annotated[
+        Format | None, typer.Option(help="How to print the answers. By default as a table.")
+    ] = None,
     timeline: Annotated[
         bool, typer.Option("--timeline", help="Also give an emotion for each stretch of speech.")
     ] = False,
@@ -65,63 +80,180 @@ def predict(
             "It can be repeated.",
         ),
     ] = None,
+    neutral: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE_OR_FOLDER",
+            help="Recordings of the speaker in their everyday voice. Three sentences will do. "
+            "It can be repeated.",
+        ),
+    ] = None,
+    emotions: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Answer only with these, as in anger,neutral."),
+    ] = None,
+    turns: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            help="Who speaks when: RTTM, Whisper's JSON, SRT or WebVTT, or a folder with such a "
+            "file for each recording.",
+        ),
+    ] = None,
+    channels: Annotated[
+        Channels,
+        typer.Option(help="auto hears the channels apart if they carry different voices."),
+    ] = Channels.auto,
+    baseline: Annotated[
+        bool,
+        typer.Option(
+            "--baseline", help="Adapt to each speaker from their own speech in the recording."
+        ),
+    ] = False,
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="Follow a pipe, with a JSON line as each utterance ends."),
+    ] = False,
+    rate: Annotated[
+        int | None,
+        typer.Option(metavar="HZ", help="With --live: the rate of raw 16-bit mono samples."),
+    ] = None,
 ) -> None:
-    """Tell the emotion in recordings."""
-    from affetto.audio import BadSound
-    from affetto.inference.formats import LISTINGS
-    from affetto.parallel import thread_map
-
-    names = list(_expand(files))
-    timeline = timeline or export is not None
+    """Tell the emotion in recordings, or in live audio."""
+    if live:
+        unfit = {"--export": export, "--turns": turns, "--baseline": baseline}
+        unfit[f"--format {format}"] = format not in (None, Format.json)
+        _check_live(files, [option for option, given in unfit.items() if given])
+    elif rate is not None:
+        raise UserError("--rate is for raw samples with --live. A file tells its own rate.")
+    if baseline and (adapt or neutral):
+        raise UserError("Give --baseline or else --adapt and --neutral: each sets the baseline.")
+    names = files if live else list(_expand(files))
     recognizer = affetto.load(model)
-    bundle = recognizer.bundle
-    for caveat in bundle.caveats:
-        typer.secho(f"Model {bundle.name}: {caveat}.", fg="yellow", err=True)
-    if adapt:
-        recognizer = recognizer.adapted(list(_expand(adapt)))
-    listing = LISTINGS[format](names, bundle.classes, timeline)
-    stems: set[str] = set()
-    failed = False
+    for caveat in recognizer.bundle.caveats:
+        typer.secho(f"Model {recognizer.bundle.name}: {caveat}.", fg="yellow", err=True)
+    if emotions is not None:
+        recognizer = recognizer.restricted(emotions)
+    if adapt or neutral:
+        unknown, known = (list(_expand(own or [])) for own in (adapt, neutral))
+        recognizer = recognizer.adapted(unknown, neutral=known)
+    if live:
+        _follow(recognizer, names[0], rate, channels is Channels.split)
+        return
+    batch = _Batch(recognizer, names, timeline or export is not None, turns, channels, baseline)
+    raise typer.Exit(int(not batch.run(format or Format.table, export)))
 
-    def predict_file(path: Path) -> "Prediction | BadSound":
+
+@dataclass
+class _Batch:
+    recognizer: "Recognizer"
+    names: list[str]
+    timeline: bool
+    turns: Path | None
+    channels: Channels
+    baseline: bool
+
+    def run(self, format: Format, export: Path | None) -> bool:
+        """Whether every file was answered."""
+        from affetto.inference.formats import LISTINGS
+        from affetto.parallel import thread_map
+
+        listing = LISTINGS[format](self.names, self.recognizer.emotions, self.timeline)
+        stems: set[str] = set()
+        answered = True
+        with ExitStack() as stack:
+            paths = [_seekable(name, stack) for name in self.names]
+            # With one file the work stays on this thread, where Ctrl-C reaches it at once.
+            outcomes = thread_map(self._hear, paths) if paths[1:] else map(self._hear, paths)
+            if format is Format.csv:
+                listing.speakers, outcomes = self._any_conversation(paths, outcomes)
+            _print(listing.heading())
+            for name, outcome in zip(self.names, outcomes, strict=True):
+                if isinstance(outcome, str):
+                    answered = False
+                    _print(listing.failure(name, outcome))
+                    continue
+                _print(listing.answer(name, outcome))
+                if export:
+                    stems.add(self._export(name, outcome, export, stems).casefold())
+        if stems:
+            typer.echo(f"Plots, Audacity labels and TextGrids are in {export}.", err=True)
+        return answered
+
+    def _hear(self, path: Path) -> "Prediction | str":
+        """Or the cause of its failure."""
+        from affetto.audio import BadSound
+        from affetto.inference.turns import BadTurns, read_turns
+
+        if os.path.isdir(path) and os.access(path, os.R_OK):
+            return "this folder has no files with an audio extension."
         if os.path.isdir(path):
-            lack = (
-                "has no files with an audio extension"
-                if os.access(path, os.R_OK)
-                else "is closed to you"
-            )
-            return BadSound(f"this folder {lack}.")
+            return "this folder is closed to you."
         try:
-            return recognizer.predict(path, timeline=timeline)
+            return self.recognizer.predict(
+                path,
+                timeline=self.timeline,
+                turns=read_turns(self.turns, path, len(self.names) > 1) if self.turns else None,
+                channels=self.channels,
+                baseline=self.baseline,
+            )
         except BadSound as error:
-            return error
+            return error.cause
+        except BadTurns as error:
+            return str(error)
 
-    with ExitStack() as stack:
-        paths = [_seekable(name, stack) for name in names]
-        # With one file the work stays on this thread, where Ctrl-C reaches it at once.
-        outcomes = thread_map(predict_file, paths) if len(paths) > 1 else map(predict_file, paths)
-        _print(listing.heading())
-        for name, outcome in zip(names, outcomes, strict=True):
-            if isinstance(outcome, BadSound):
-                failed = True
-                _print(listing.failure(name, outcome.cause))
-                continue
-            _print(listing.answer(name, outcome))
-            if export:
-                from affetto.reporting.timeline import export_timeline, free_stem
+    def _any_conversation(
+        self, paths: list[Path], outcomes: "Iterator[Prediction | str]"
+    ) -> "tuple[bool, Iterator[Prediction | str]]":
+        """A CSV's heading depends on it, so outcomes wait for as long as it is in doubt."""
+        from affetto.audio.sound import is_surely_mono
 
-                stem = "input" if name == "-" else Path(name).stem
-                stem, kept = free_stem(export, stem, stems)
-                export_timeline(outcome, export, stem, Path(name).name, bundle.caveats)
-                stems.add(stem.casefold())
-                if kept:
-                    _note(
-                        f"Kept {some(kept)} in {export}: changed since an export, or not from one. "
-                        f"The timeline of {name} is in {stem}.emotions.* instead."
-                    )
-    if export and stems:
-        typer.echo(f"Plots, Audacity labels and TextGrids are in {export}.", err=True)
-    raise typer.Exit(int(failed))
+        if self.turns or self.channels is Channels.mix:
+            return bool(self.turns), outcomes
+        doubtful = next(
+            (n for n in range(len(paths), 0, -1) if not is_surely_mono(paths[n - 1])), 0
+        )
+        held: list[Prediction | str] = []
+        for outcome in islice(outcomes, doubtful):
+            held.append(outcome)
+            if not isinstance(outcome, str) and outcome.speakers:
+                return True, chain(held, outcomes)
+        return False, chain(held, outcomes)
+
+    def _export(self, name: str, prediction: "Prediction", folder: Path, taken: set[str]) -> str:
+        from affetto.reporting.timeline import export_timeline, free_stem
+
+        stem, kept = free_stem(
+            prediction, folder, "input" if name == "-" else Path(name).stem, taken
+        )
+        export_timeline(prediction, folder, stem, Path(name).name, self.recognizer.bundle.caveats)
+        if kept:
+            _note(
+                f"Kept {some(kept)} in {folder}: changed since an export, or not from one. "
+                f"The timeline of {name} is in {stem}.emotions.* instead."
+            )
+        return stem
+
+
+def _check_live(files: list[str], unfit: list[str]) -> None:
+    if unfit:
+        raise UserError(f"--live prints JSON lines as speech comes, and cannot take {some(unfit)}.")
+    if len(files) > 1 or (files == ["-"] and sys.stdin.isatty()):
+        raise UserError(
+            "--live follows one pipe, as in `arecord -f cd | affetto predict --live -`."
+        )
+
+
+def _follow(recognizer: "Recognizer", name: str, rate: int | None, split: bool) -> None:
+    from affetto.audio.decoding.pipe import read_pipe
+    from affetto.inference.streaming import follow
+
+    recognizer.warm_up()
+    with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe:
+        blocks = read_pipe(cast("BufferedIOBase", pipe), rate)
+        for segment in follow(recognizer.stream, blocks, split):
+            _print([json.dumps(segment.to_dict(), ensure_ascii=False)])
 
 
 def _expand(names: Sequence[str]) -> Iterator[str]:

@@ -10,9 +10,10 @@ from rich.cells import cell_len, set_cell_size
 from typer import style
 
 from affetto.files import inert
-from affetto.inference.prediction import Answer, Prediction
+from affetto.inference.prediction import Answer, Prediction, Segment, Speaker, Summary
 
 BAR_CELLS, TIMES_CELLS, WIDEST_NAME = 20, 20, 40
+MOMENTS_ON_A_LINE = 3
 UNFAMILIAR = "unlike the training data"
 
 
@@ -23,6 +24,7 @@ class Listing:
     files: Sequence[str]
     classes: Sequence[str]
     timeline: bool
+    speakers: bool = False  # whether any file is a conversation
 
     def heading(self) -> list[str]:
         return []
@@ -43,39 +45,65 @@ class JsonLines(Listing):
 
 
 class Csv(Listing):
+    """The columns for conversations come last, so that the others keep their places."""
+
     def heading(self) -> list[str]:
         times = ["start", "end"] if self.timeline else []
         chances = [f"p_{name}" for name in self.classes]
-        return [_csv(["file", *times, "emotion", *chances, "likely", "unfamiliar", "error"])]
+        usual = ["file", *times, "emotion", *chances, "likely", "unfamiliar", "error"]
+        return [_csv([*usual, *self._speaker_columns()])]
 
     def answer(self, file: str, prediction: Prediction) -> list[str]:
-        if prediction.segments:
-            return [self._row(file, s, times=(s.start, s.end)) for s in prediction.segments]
-        return [self._row(file, prediction)]
+        answers: Sequence[Answer] = prediction.segments or prediction.speakers or [prediction]
+        return [self._row(file, answer) for answer in answers]
 
     def failure(self, file: str, cause: str) -> list[str]:
         return [self._row(file, Answer(), cause)]
 
-    def _row(self, file: str, answer: Answer, error: str = "", times: tuple = ("", "")) -> str:
+    def _row(self, file: str, answer: Answer, error: str = "") -> str:
+        times = (answer.start, answer.end) if isinstance(answer, Segment) else ("", "")
         chances = [f"{p:.6f}" for p in answer.probabilities.values()] or [""] * len(self.classes)
         flag = "" if answer.unfamiliar is None else str(answer.unfamiliar).lower()
         cells = [answer.emotion, *chances, "|".join(answer.likely), flag, error]
-        return _csv([file, *(times if self.timeline else ()), *cells])
+        more = map(_speaker_cells(answer).get, self._speaker_columns())
+        return _csv([file, *(times if self.timeline else ()), *cells, *more])
+
+    def _speaker_columns(self) -> list[str]:
+        if not self.speakers or self.timeline:
+            return ["speaker"] * self.speakers
+        shares = [f"share_{name}" for name in self.classes]
+        strongest = ["strongest_emotion", "strongest_probability", "strongest_start"]
+        return ["speaker", "speaking_seconds", *shares, *strongest, "start_emotion", "end_emotion"]
 
 
 class Table(Listing):
-    def __init__(self, files: Sequence[str], classes: Sequence[str], timeline: bool) -> None:
-        super().__init__(files, classes, timeline)
+    def __init__(
+        self, files: Sequence[str], classes: Sequence[str], timeline: bool, speakers: bool = False
+    ) -> None:
+        super().__init__(files, classes, timeline, speakers)
         widths = [cell_len(printable(file)) for file in files] + [TIMES_CELLS * timeline]
         self.name_cells = max(width for width in widths if width <= WIDEST_NAME)
         self.emotion_cells = max(cell_len(printable(name)) for name in classes)
 
     def answer(self, file: str, prediction: Prediction) -> list[str]:
+        names = [cell_len(printable(speaker.speaker)) for speaker in prediction.speakers]
+        speaker_cells = min(max(names, default=0), WIDEST_NAME)
+        if prediction.speakers:
+            self.name_cells = max(self.name_cells, min(speaker_cells + 2, WIDEST_NAME), 11)
+        alone, segments = len(self.files) == 1, prediction.segments or []
         lines = [self._row(file, self._verdict(prediction))]
-        for segment in prediction.segments or []:
-            times = f"  {_clock(segment.start)} to {_clock(segment.end)}"
-            lines.append(self._row(times, self._verdict(segment)))
-        if len(self.files) == 1 and not self.timeline:
+        if alone and prediction.summary and len(prediction.speakers or segments) > 1:
+            lines += self._summary(prediction.summary)
+        for speaker in prediction.speakers:
+            brief = "" if alone else _brief(speaker.summary)
+            lines.append(self._row(f"  {speaker.speaker}", self._verdict(speaker, brief)))
+            lines += self._summary(speaker.summary) if alone else []
+        for segment in segments:
+            times = f"  {_clock(segment.start):>7} to {_clock(segment.end):>7}"
+            name = printable(segment.speaker or "")
+            who = f"{set_cell_size(name, speaker_cells)}  " if name else ""
+            lines.append(self._row(times, who + self._verdict(segment)))
+        if alone and not self.timeline and not prediction.speakers:
             ranked = sorted(prediction.probabilities.items(), key=lambda item: -item[1])
             lines += [self._row("", self._bar(*item)) for item in ranked[1:]]
         return lines
@@ -89,13 +117,31 @@ class Table(Listing):
         gap = " " * room if room >= 0 else "\n" + " " * self.name_cells
         return f"{printable(name)}{gap}  {rest}"
 
-    def _verdict(self, answer: Answer) -> str:
+    def _summary(self, summary: Summary) -> list[str]:
+        if not summary.speaking_seconds:
+            return []
+        ranked = sorted(summary.shares.items(), key=lambda item: -item[1])
+        shares = ", ".join(f"{name} {_percent(share)}" for name, share in ranked if share)
+        facts = [("speaking", f"{_clock(summary.speaking_seconds)}: {shares}")]
+        moments = list(map(_moment, summary.strongest))
+        for first in range(0, len(moments), MOMENTS_ON_A_LINE):
+            some = moments[first : first + MOMENTS_ON_A_LINE]
+            facts.append(("" if first else "strongest", ", ".join(some)))
+        if change := summary.change:
+            course = f"from {change.start} to {change.end}"
+            if change.start == change.end:
+                course = f"{change.start} at the start and at the end"
+            gain = round(100 * change.probabilities[change.end])
+            facts.append(("change", f"{course} ({gain:+} points)"))
+        return [self._row("", f"{style(f'{n:9}', dim=True)}  {printable(t)}") for n, t in facts]
+
+    def _verdict(self, answer: Answer, brief: str = "") -> str:
         if answer.emotion is None:
             return "no speech"
         others = ", ".join(printable(name) for name in answer.likely if name != answer.emotion)
         return (
             self._bar(answer.emotion, answer.confidence, bold=True)
-            + (f"  or {others}" if others else "")
+            + (brief or (f"  or {others}" if others else ""))
             + (style(f"  ({UNFAMILIAR})", fg="yellow") if answer.unfamiliar else "")
         )
 
@@ -109,26 +155,32 @@ class Table(Listing):
 LISTINGS: dict[str, type[Listing]] = {"table": Table, "json": JsonLines, "csv": Csv}
 
 
-def audacity_labels(prediction: Prediction) -> str:
-    return "".join(
-        f"{segment.start:.6f}\t{segment.end:.6f}\t{printable(segment.emotion or '')}\n"
-        for segment in prediction.segments or []
-    )
+def audacity_labels(prediction: Prediction, speaker: str | None = None) -> str:
+    """Of one speaker, or of all, whose names then stand before the emotions."""
+    lines = []
+    for segment in prediction.lanes()[speaker] if speaker else prediction.segments or []:
+        who = f"{segment.speaker}: " if segment.speaker and not speaker else ""
+        label = printable(f"{who}{segment.emotion or ''}")
+        lines.append(f"{segment.start:.6f}\t{segment.end:.6f}\t{label}\n")
+    return "".join(lines)
 
 
 def textgrid(prediction: Prediction) -> str:
-    """One tier, in Praat's long text form."""
-    intervals = list(_intervals(prediction))
-    extent = ["xmin = 0", f"xmax = {intervals[-1][1]}"]
-    tier = ['class = "IntervalTier"', 'name = "emotion"', *extent]
-    tier.append(f"intervals: size = {len(intervals)}")
-    for number, (start, end, emotion) in enumerate(intervals, 1):
-        text = printable(emotion).replace('"', '""')
-        tier += [f"intervals [{number}]:", f"    xmin = {start}", f"    xmax = {end}"]
-        tier.append(f'    text = "{text}"')
+    """A tier for each speaker, in Praat's long text form."""
+    lanes = prediction.lanes()
+    end = max([round(prediction.seconds, 3), *(s.end for s in prediction.segments or [])])
+    extent = ["xmin = 0", f"xmax = {end}"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent]
-    lines += ["tiers? <exists>", "size = 1", "item []:", "    item [1]:"]
-    return "\n".join([*lines, *(f"        {line}" for line in tier), ""])
+    lines += ["tiers? <exists>", f"size = {len(lanes)}", "item []:"]
+    for place, (speaker, segments) in enumerate(lanes.items(), 1):
+        intervals = list(_intervals(segments, end))
+        tier = ['class = "IntervalTier"', f"name = {_quoted(speaker or 'emotion')}", *extent]
+        tier.append(f"intervals: size = {len(intervals)}")
+        for number, (since, until, emotion) in enumerate(intervals, 1):
+            tier += [f"intervals [{number}]:", f"    xmin = {since}", f"    xmax = {until}"]
+            tier.append(f"    text = {_quoted(emotion)}")
+        lines += [f"    item [{place}]:", *(f"        {line}" for line in tier)]
+    return "\n".join([*lines, ""])
 
 
 def printable(text: str) -> str:
@@ -136,16 +188,54 @@ def printable(text: str) -> str:
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
-def _intervals(prediction: Prediction) -> Iterator[tuple[float, float, str]]:
+def _quoted(text: str) -> str:
+    return '"' + printable(text).replace('"', '""') + '"'
+
+
+def _intervals(segments: list[Segment], end: float) -> Iterator[tuple[float, float, str]]:
     """A tier leaves no gaps: a pause is an interval with no text."""
-    reached, end = 0.0, round(prediction.seconds, 3)
-    for segment in prediction.segments or []:
+    reached = 0.0
+    for segment in segments:
+        if segment.end <= reached:
+            continue
         if segment.start > reached:
             yield reached, segment.start, ""
         yield max(segment.start, reached), segment.end, segment.emotion or ""
         reached = segment.end
     if end > reached:
         yield reached, end, ""
+
+
+def _speaker_cells(answer: Answer) -> dict[str, object]:
+    if not isinstance(answer, Speaker):
+        return {"speaker": answer.speaker} if isinstance(answer, Segment) else {}
+    summary = answer.summary
+    cells: dict[str, object] = {f"share_{name}": f"{x:.6f}" for name, x in summary.shares.items()}
+    cells |= {"speaker": answer.speaker, "speaking_seconds": summary.speaking_seconds}
+    for moment in summary.strongest[:1]:
+        cells |= {"strongest_emotion": moment.emotion, "strongest_start": moment.start}
+        cells["strongest_probability"] = f"{moment.confidence:.6f}"
+    if summary.change:
+        cells |= {"start_emotion": summary.change.start, "end_emotion": summary.change.end}
+    return cells
+
+
+def _brief(summary: Summary) -> str:
+    """For a row among many. A moment of the prevailing emotion would add nothing."""
+    usual = max(summary.shares, key=summary.shares.__getitem__, default=None)
+    facts = [f"speaks {_clock(summary.speaking_seconds)}"]
+    if (change := summary.change) and change.start != change.end:
+        facts.append(f"from {change.start} to {change.end}")
+    facts += [_moment(moment) for moment in summary.strongest if moment.emotion != usual][:1]
+    return printable(f"  {', '.join(facts)}")
+
+
+def _moment(segment: Segment) -> str:
+    return f"{segment.emotion} {segment.confidence:.0%} at {_clock(segment.start)}"
+
+
+def _percent(share: float) -> str:
+    return "<1%" if share < 0.01 else f"{share:.0%}"
 
 
 def _csv(cells: Sequence[object]) -> str:
@@ -157,4 +247,4 @@ def _csv(cells: Sequence[object]) -> str:
 
 def _clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes:2}:{tenths / 10:04.1f}"
+    return f"{minutes}:{tenths / 10:04.1f}"

@@ -1,7 +1,7 @@
 """What a recognizer answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import cycle
 from typing import Any
 
@@ -50,16 +50,57 @@ class Segment(Answer):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Change:
+    """From the first third of the speaking time to the last."""
+
+    start: str  # the likeliest emotion
+    end: str
+    probabilities: dict[str, float]  # how much each has gained
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    speaking_seconds: float = 0.0
+    shares: dict[str, float] = field(default_factory=dict)  # of that time, by likeliest emotion
+    strongest: list[Segment] = field(default_factory=list)  # the surest first
+    change: Change | None = None  # it takes two utterances
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"strongest": [moment.to_dict() for moment in self.strongest]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Speaker(Answer):
+    speaker: str
+    summary: Summary
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"speaker": self.speaker} | super().to_dict() | {"summary": self.summary.to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Prediction(Answer):
     seconds: float
     segments: list[Segment] | None = None  # with a timeline only
+    speakers: list[Speaker] = field(default_factory=list)  # of a conversation
+    summary: Summary | None = None  # with a timeline, or of a conversation
     peaks: np.ndarray = field(repr=False, compare=False)  # about one for each PEAK_SECONDS
 
     def to_dict(self) -> dict[str, Any]:
         answer = super().to_dict()
+        if self.summary:
+            answer["summary"] = self.summary.to_dict()
+        if self.speakers:
+            answer["speakers"] = [speaker.to_dict() for speaker in self.speakers]
         if self.segments is not None:
             answer["segments"] = [segment.to_dict() for segment in self.segments]
         return answer
+
+    def lanes(self) -> dict[str | None, list[Segment]]:
+        """Each speaker's segments. A recording that is heard as one voice has the one key None."""
+        names: list[str | None] = [speaker.speaker for speaker in self.speakers]
+        segments = self.segments or []
+        return {name: [s for s in segments if s.speaker == name] for name in names or [None]}
 
     def waveform(self, points: int) -> np.ndarray:
         """The recording's outline in at most so many equal steps, from 0 to 1."""

@@ -1,108 +1,44 @@
 """The one recognizer behind the command line, Python and HTTP."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, compress, islice
+from functools import cache, partial
+from itertools import compress, islice
 from math import inf
-from os import PathLike, fsdecode
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from affetto.audio import BadSound, Sound, TooLong, stream_sound
-from affetto.audio.segmentation import WINDOW_SECONDS, Utterance, cut_clip, cut_stream
+from affetto.audio import Sound
+from affetto.audio.segmentation import Utterance
 from affetto.audio.vad import RATE, detector
 from affetto.config import suggest
 from affetto.data.labels import emotion_name, label_key
 from affetto.errors import UserError
 from affetto.files import StrPath
 from affetto.inference.bundle import Bundle
-from affetto.inference.prediction import PEAK_SECONDS, Answer, Prediction, Segment
+from affetto.inference.prediction import Answer, Prediction, Segment, Speaker
+from affetto.inference.recording import Recording, Source, pieces_of
 from affetto.inference.streaming import Stream
+from affetto.inference.summary import summarise
+from affetto.inference.turns import Turns
 from affetto.models.calibration import CalibratedClassifier
-from affetto.parallel import thread_map
+from affetto.parallel import cores, thread_map
 
 if TYPE_CHECKING:
     from affetto.evaluation.cross_corpus import FoldModels
 
-SHORTEST_SECONDS = 0.25
-
-Source = str | PathLike[str] | bytes | Sound | np.ndarray
-
 MOST_ADAPTING_UTTERANCES = 100
+FEWEST_BASELINE_UTTERANCES = 5
+LONGEST_GUESSED_SECONDS = 10  # a longer clip is seldom heard whole
 
-
-class Recording:
-    """A source as it passes by once, in blocks."""
-
-    def __init__(self, source: Source, rate: int | None, longest: float = inf) -> None:
-        self.seconds = 0.0
-        self.peaks: list[np.ndarray] = []
-        blocks = map(self._measure, _blocks(source, rate, longest))
-        first = []
-        for block in blocks:
-            first.append(block)
-            if self.seconds > WINDOW_SECONDS:
-                break
-        self.whole: Utterance | None = None
-        self.utterances: Iterable[Utterance]
-        if self.seconds > WINDOW_SECONDS:
-            self.utterances = cut_stream(chain(first, blocks))
-        elif self.seconds >= SHORTEST_SECONDS:
-            samples = np.concatenate([block.samples for block in first])
-            self.whole, self.utterances = cut_clip(Sound(samples, first[0].rate))
-        else:
-            cause = (
-                f"it is too short, at {1000 * self.seconds:.0f} ms. "
-                f"An answer needs {1000 * SHORTEST_SECONDS:.0f} ms or more."
-            )
-            raise BadSound(cause, source) if isinstance(source, str | PathLike) else BadSound(cause)
-
-    def _measure(self, block: Sound) -> Sound:
-        self.seconds += block.seconds
-        steps = np.arange(0, len(block.samples), round(PEAK_SECONDS * block.rate))
-        self.peaks.append(np.maximum.reduceat(np.abs(block.samples), steps))
-        return block
-
-
-def pieces_of(sources: Iterable[Source], rate: int | None, longest: float) -> Iterator[Utterance]:
-    if not isinstance(sources, Iterable):
-        raise UserError(f"Give the recordings as a list, not as {type(sources).__name__}.")
-    seconds, given, heard = 0.0, False, False
-    for source in sources:
-        recording = Recording(source, rate, longest)
-        for piece in [recording.whole] if recording.whole else recording.utterances:
-            heard = True
-            yield piece
-        seconds, given = seconds + recording.seconds, True
-        if seconds > longest:
-            raise TooLong(f"they last longer in all than the limit of {longest:g} s. Send fewer.")
-    if given and not heard:
-        raise UserError("The recordings to adapt to hold no speech. Give the speaker's clips.")
-
-
-def _blocks(source: Source, rate: int | None, longest: float) -> Iterator[Sound]:
-    if isinstance(source, str | PathLike):
-        return stream_sound(Path(fsdecode(source)), longest)
-    if isinstance(source, bytes | bytearray):
-        return stream_sound(bytes(source), longest)
-    if isinstance(source, Sound):
-        return iter([Sound.of(source.samples, source.rate)])
-    if isinstance(source, tuple | list) and any(isinstance(x, str | PathLike) for x in source[:1]):
-        raise UserError("`predict` takes one recording. Give a list of files to `predict_many`.")
-    if isinstance(source, tuple | list) and {*map(np.isscalar, source[:2])} == {True, False}:
-        raise UserError(
-            "Give the samples and their rate apart, as in `predict(samples, sample_rate=16000)`."
-        )
-    if not isinstance(source, Sequence) and not hasattr(source, "__array__"):
-        raise UserError(
-            f"A recording is a path, a file's bytes or an array, not {type(source).__name__}."
-        )
-    if rate is None:
-        raise UserError("An array does not tell its rate. Give it, as in `sample_rate=16000`.")
-    return iter([Sound.of(source, rate)])
+_cores = cache(cores)
+_predicting: set[object] = set()  # a token for each prediction that is under way in this process
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,6 +83,9 @@ class Recognizer:
         sample_rate: int | None = None,
         *,
         timeline: bool = False,
+        turns: Turns | None = None,
+        channels: str = "auto",
+        baseline: bool = False,
         longest: float = inf,
     ) -> Prediction:
         """Tell the emotion in one recording.
@@ -155,31 +94,48 @@ class Recognizer:
             source: A path, a file's bytes, or an array of samples.
             sample_rate: Of an array, in Hz.
             timeline: Also answer for each stretch of speech, in `segments`.
+            turns: Who speaks when: the path or the bytes of RTTM, Whisper's JSON, SRT or WebVTT,
+                or a list of (start, end, speaker) in seconds.
+            channels: `auto` hears them apart if they carry different voices. `split` always
+                does, and `mix` never.
+            baseline: Adapt to each speaker from their own speech in this recording.
             longest: A recording of more seconds than this is refused.
 
         Returns:
             A prediction: `emotion` (None where there is no speech), `probabilities`, `likely`
             (the 90% conformal set) and `unfamiliar` (whether it is out of distribution).
+            A conversation also has a `summary`, and all of these for each of its `speakers`.
         """
-        recording = Recording(source, sample_rate, longest)
-        if recording.whole is None:
-            segments = list(map(self._segment, recording.utterances))
-            answer = self._pool(segments)
-        else:
-            answer = self._classify(recording.whole)
-            pieces = list(recording.utterances) if timeline else []
-            segments = [
-                _placed(self._classify(p) if len(pieces) > 1 else answer, p) for p in pieces
-            ]
+        if baseline and self.is_adapted:
+            raise UserError("Take the baseline from the recording or from other clips, not both.")
+        with _under_way():
+            recording = Recording(source, sample_rate, longest, turns, channels)
+            if answer := self._classify_whole(recording):
+                pieces = list(recording.utterances) if timeline else []
+                segments = [
+                    self._segment(p) if len(pieces) > 1 else _placed(answer, p) for p in pieces
+                ]
+            else:
+                heard = self._with_baselines if baseline else partial(map, self._segment)
+                segments = sorted(heard(recording.utterances), key=lambda segment: segment.start)
+                answer = self._pool(segments)
         return Prediction(
             **vars(answer),
             seconds=recording.seconds,
             segments=segments if timeline else None,
+            speakers=[self._speaker(name, segments) for name in recording.speakers],
+            summary=summarise(segments) if timeline or recording.speakers else None,
             peaks=np.concatenate(recording.peaks),
         )
 
     def predict_many(
-        self, sources: Iterable[Source], sample_rate: int | None = None, *, timeline: bool = False
+        self,
+        sources: Iterable[Source],
+        sample_rate: int | None = None,
+        *,
+        timeline: bool = False,
+        channels: str = "auto",
+        baseline: bool = False,
     ) -> list[Prediction]:
         """What `predict` gives for each recording, in their order, worked out on all the cores.
 
@@ -190,7 +146,13 @@ class Recognizer:
         """
         if isinstance(sources, str | PathLike | bytes) or not isinstance(sources, Iterable):
             raise UserError("Give a list of recordings, even of one, or a dataset's `sounds()`.")
-        predict = partial(self.predict, sample_rate=sample_rate, timeline=timeline)
+        predict = partial(
+            self.predict,
+            sample_rate=sample_rate,
+            timeline=timeline,
+            channels=channels,
+            baseline=baseline,
+        )
         return list(thread_map(predict, sources))
 
     def stream(self, sample_rate: int) -> Stream:
@@ -238,7 +200,10 @@ class Recognizer:
         if not unknown and not known:
             raise UserError("There are no recordings to adapt to. Give the speaker's clips.")
         labels = [-1] * len(unknown) + [self._class_number("neutral") for _ in known]
-        classifier = self.bundle.classifier.adapted(unknown + known, np.array(labels))
+        return self._adapted_to(unknown + known, np.array(labels))
+
+    def _adapted_to(self, inputs: list[np.ndarray], labels: np.ndarray | None) -> "Recognizer":
+        classifier = self.bundle.classifier.adapted(inputs, labels)
         classifier = replace(classifier, allowed=self.classifier.allowed)
         return replace(self, classifier=classifier, is_adapted=True)
 
@@ -259,12 +224,54 @@ class Recognizer:
             )
         return keys.index(key)
 
+    def _classify_whole(self, recording: Recording) -> Answer | None:
+        """Most clips are heard just as they are, so a free core starts on that beside the VAD."""
+        clip = recording.clip
+        if clip and clip.seconds <= LONGEST_GUESSED_SECONDS and 2 * len(_predicting) <= _cores():
+            with ThreadPoolExecutor(1) as beside:
+                cut = beside.submit(lambda: recording.whole)
+                guess = self.bundle.features([clip])[0]
+            if (whole := cut.result()) and whole.sound is clip:
+                return self._classify_features(guess)
+        return self._classify(recording.whole) if recording.whole else None
+
+    def _with_baselines(self, utterances: Iterable[Utterance]) -> Iterator[Segment]:
+        """A speaker's first utterances wait, as features, until they have given the baseline."""
+        waiting: dict[str | None, list[tuple[Segment, np.ndarray]]] = defaultdict(list)
+        adapted: dict[str | None, Recognizer] = {}
+
+        def release(speaker: str | None) -> Iterator[Segment]:
+            held = waiting.pop(speaker)
+            enough = len(held) >= FEWEST_BASELINE_UTTERANCES
+            own = adapted[speaker] = (
+                self._adapted_to([x for _, x in held], None) if enough else self
+            )
+            return (replace(place, **vars(own._classify_features(x))) for place, x in held)
+
+        for piece in utterances:
+            if piece.speaker in adapted:
+                yield adapted[piece.speaker]._segment(piece)
+                continue
+            features = self.bundle.features([piece.sound])[0]
+            waiting[piece.speaker].append((_placed(Answer(), piece), features))
+            if len(waiting[piece.speaker]) == MOST_ADAPTING_UTTERANCES:
+                yield from release(piece.speaker)
+        for speaker in list(waiting):
+            yield from release(speaker)
+
+    def _speaker(self, name: str, segments: list[Segment]) -> Speaker:
+        own = [segment for segment in segments if segment.speaker == name]
+        return Speaker(**vars(self._pool(own)), speaker=name, summary=summarise(own))
+
     def _segment(self, utterance: Utterance) -> Segment:
         return _placed(self._classify(utterance), utterance)
 
     def _classify(self, utterance: Utterance) -> Answer:
         # One at a time, so that no answer depends on its neighbours even by rounding.
-        outputs = self.classifier.outputs(self.bundle.features([utterance.sound]))
+        return self._classify_features(self.bundle.features([utterance.sound])[0])
+
+    def _classify_features(self, features: np.ndarray) -> Answer:
+        outputs = self.classifier.outputs([features])
         flags, probabilities = (
             self.classifier.unfamiliar(outputs),
             self.classifier.probabilities(outputs)[0],
@@ -293,6 +300,15 @@ class Recognizer:
             likely=[classes[index] for index in np.argsort(-probabilities) if likely[index]],
             unfamiliar=unfamiliar,
         )
+
+
+@contextmanager
+def _under_way() -> Iterator[None]:
+    _predicting.add(token := object())
+    try:
+        yield
+    finally:
+        _predicting.remove(token)
 
 
 def _placed(answer: Answer, utterance: Utterance) -> Segment:

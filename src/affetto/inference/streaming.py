@@ -1,8 +1,11 @@
 """Live audio: samples go in as they come, and each utterance comes out as it ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
+from affetto.audio.channels import channel_name
+from affetto.audio.decoding.base import Blocks
 from affetto.audio.segmentation import Segmenter, Utterance
 from affetto.audio.sound import Mixer, as_frames, as_rate
 from affetto.errors import UserError
@@ -46,3 +49,22 @@ class Stream:
     def cut_last(self) -> list[Utterance]:
         was_closed, self._closed = self._closed, True
         return [] if was_closed else self._segmenter.close()
+
+
+def follow(open_stream: Callable[[int], Stream], blocks: Blocks, split: bool) -> Iterator[Segment]:
+    """Each utterance of the blocks as it ends: of their mix, or of each channel by its name."""
+    streams: dict[int | None, Stream] = {}
+
+    def named(channel: int | None, segments: list[Segment]) -> list[Segment]:
+        speaker = None if channel is None else channel_name(channel)
+        return [replace(segment, speaker=speaker) for segment in segments]
+
+    for frames, rate in blocks:
+        channels = range(frames.shape[1]) if split and frames.shape[1] > 1 else [None]
+        streams = streams or {channel: open_stream(rate) for channel in channels}
+        for channel, stream in streams.items():
+            yield from named(
+                channel, stream.push(frames if channel is None else frames[:, channel])
+            )
+    for channel, stream in streams.items():
+        yield from named(channel, stream.close())

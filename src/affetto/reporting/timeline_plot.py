@@ -5,30 +5,59 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from affetto.inference.formats import printable
-from affetto.inference.prediction import Prediction, colours
+from affetto.inference.prediction import Answer, Prediction, Segment, colours
+from affetto.inference.summary import EVERYDAY
 
 INK, MUTED, FAINT, WARM = "#1d2330", "#626b7c", "#c9cedb", "#c2571a"
 # In pixels.
-LEFT, RIGHT, HEIGHT, LINE, TICK = 100, 1470, 630, 28, 6
-WAVE_MIDDLE, WAVE_REACH, BARS_TOP, BARS_BOTTOM = 165, 115, 310, 560
+LEFT, RIGHT, LINE, TICK = 100, 1470, 28, 6
+TOP, FOOT, LANE_HEIGHT = 50, 70, 270
 MOST_TICKS = 10
+
+
+class Lane(NamedTuple):
+    """Where a voice's waveform and probabilities are drawn."""
+
+    middle: int
+    reach: int
+    top: int
+    bottom: int
+
+
+ONLY_LANE = Lane(165, 115, 310, 560)
 
 
 def plot_timeline(prediction: Prediction, path: Path, title: str, caveats: Sequence[str]) -> None:
     palette, font = colours(list(prediction.probabilities)), _font()
     legend = {emotion: printable(emotion) for emotion in reversed(palette)}
+    tops = range(TOP, TOP + LANE_HEIGHT * len(prediction.speakers), LANE_HEIGHT)
+    lanes = [Lane(top + 88, 42, top + 140, top + 250) for top in tops] or [ONLY_LANE]
     width = RIGHT + 3 * LINE + math.ceil(max(map(font.getlength, legend.values()), default=0))
-    image = Image.new("RGB", (width, max(HEIGHT, LINE * (len(legend) + 4))), "white")
+    height = max(lanes[-1].bottom + FOOT, LINE * (len(legend) + 4))
+    image = Image.new("RGB", (width, height), "white")
     draw = ImageDraw.Draw(image)
     draw.font = font
-    _draw_segments(draw, prediction, palette)
-    _draw_axes(draw, prediction.seconds)
-    draw.text((LEFT, TICK), printable(f"{title}: {prediction.emotion or 'no speech'}"), INK)
+    for lane, segments in zip(lanes, prediction.lanes().values(), strict=True):
+        _draw_segments(draw, lane, prediction, segments, palette)
+        _draw_probability_axis(draw, lane, 3 if prediction.speakers else 6)
+    for top, speaker in zip(tops, prediction.speakers, strict=True):
+        draw.text((LEFT, top), printable(f"{speaker.speaker}: {_verdict(speaker)}"), INK)
+        for moment in speaker.summary.strongest:
+            x = LEFT + (RIGHT - LEFT) * (moment.start + moment.end) / 2 / prediction.seconds
+            shade = palette[moment.emotion or ""]
+            draw.regular_polygon((x, top + LINE + TICK, TICK + 2), 3, 180, shade)
+    if not prediction.speakers:
+        draw.text((LEFT, ONLY_LANE.top - TICK), "probability", MUTED, anchor="lb")
+    elif any(speaker.summary.strongest for speaker in prediction.speakers):
+        draw.text((RIGHT, TOP), "Triangles mark the strongest moments", MUTED, anchor="ra")
+    _draw_time_axis(draw, lanes[-1].bottom, prediction.seconds)
+    draw.text((LEFT, TICK), printable(f"{title}: {_verdict(prediction)}"), INK)
     draw.text((RIGHT, TICK), "; ".join(caveats), WARM, anchor="ra")
     for row, (emotion, name) in enumerate(legend.items()):
         y = (image.height - LINE * len(legend)) / 2 + LINE * row
@@ -37,44 +66,58 @@ def plot_timeline(prediction: Prediction, path: Path, title: str, caveats: Seque
     image.save(path, "PNG")
 
 
+def _verdict(answer: Answer) -> str:
+    return answer.emotion or "no speech"
+
+
 def _draw_segments(
-    draw: ImageDraw.ImageDraw, prediction: Prediction, palette: dict[str, str]
+    draw: ImageDraw.ImageDraw,
+    lane: Lane,
+    prediction: Prediction,
+    segments: list[Segment],
+    palette: dict[str, str],
 ) -> None:
     """The waveform in the colour of each segment's emotion, above its stacked probabilities."""
     columns = RIGHT - LEFT
     shades = np.full(columns, FAINT, object)
-    for segment in prediction.segments or []:
+    # Where segments share a column, an outburst is drawn last.
+    for segment in sorted(segments, key=lambda s: (s.emotion not in EVERYDAY, s.confidence)):
         first, end = (round(columns * t / prediction.seconds) for t in (segment.start, segment.end))
         end = max(end, first + 1)
         shades[first:end] = palette.get(segment.emotion or "", FAINT)
-        bottom = float(BARS_BOTTOM)
+        bottom = float(lane.bottom)
         for emotion, colour in palette.items():
-            top = bottom - segment.probabilities[emotion] * (BARS_BOTTOM - BARS_TOP)
+            top = bottom - segment.probabilities[emotion] * (lane.bottom - lane.top)
             if round(top) < round(bottom):
                 draw.rectangle((LEFT + first, round(top), LEFT + end - 1, round(bottom)), colour)
             bottom = top
     outline = prediction.waveform(columns)
     places = (np.arange(len(outline)) + 0.5) * columns / len(outline)
-    heights = np.interp(np.arange(columns), places, outline) * WAVE_REACH / (outline.max() or 1)
+    heights = np.interp(np.arange(columns), places, outline)
+    if prediction.speakers:
+        heights *= shades != FAINT
+    heights *= lane.reach / (heights.max() or 1)
     for x, (height, shade) in enumerate(zip(heights.round(), shades, strict=True), LEFT):
-        draw.line([(x, WAVE_MIDDLE - height), (x, WAVE_MIDDLE + height)], shade)
+        draw.line([(x, lane.middle - height), (x, lane.middle + height)], shade)
 
 
-def _draw_axes(draw: ImageDraw.ImageDraw, seconds: float) -> None:
-    draw.line([(LEFT, BARS_TOP), (LEFT, BARS_BOTTOM), (RIGHT, BARS_BOTTOM)], FAINT, 2)
-    draw.text((LEFT, BARS_TOP - TICK), "probability", MUTED, anchor="lb")
-    for share in np.linspace(0, 1, 6):
-        y = BARS_BOTTOM - share * (BARS_BOTTOM - BARS_TOP)
+def _draw_probability_axis(draw: ImageDraw.ImageDraw, lane: Lane, ticks: int) -> None:
+    draw.line([(LEFT, lane.top), (LEFT, lane.bottom), (RIGHT, lane.bottom)], FAINT, 2)
+    for share in np.linspace(0, 1, ticks):
+        y = lane.bottom - share * (lane.bottom - lane.top)
         draw.line([(LEFT - TICK, y), (LEFT, y)], MUTED)
         draw.text((LEFT - 2 * TICK, y), f"{share:.0%}", MUTED, anchor="rm")
+
+
+def _draw_time_axis(draw: ImageDraw.ImageDraw, y: int, seconds: float) -> None:
     unit, length = ("minutes", seconds / 60) if seconds > 300 else ("seconds", seconds)
     decade = 10 ** math.floor(math.log10(length / MOST_TICKS))
     step = next(n * decade for n in (1, 2, 5, 10, 20) if length <= MOST_TICKS * n * decade)
     for time in step * np.arange(length // step + 1):
         x = LEFT + (RIGHT - LEFT) * time / length
-        draw.line([(x, BARS_BOTTOM), (x, BARS_BOTTOM + TICK)], MUTED)
-        draw.text((x, BARS_BOTTOM + 2 * TICK), f"{time:g}", MUTED, anchor="mt")
-    draw.text(((LEFT + RIGHT) / 2, HEIGHT - TICK), unit, MUTED, anchor="md")
+        draw.line([(x, y), (x, y + TICK)], MUTED)
+        draw.text((x, y + 2 * TICK), f"{time:g}", MUTED, anchor="mt")
+    draw.text(((LEFT + RIGHT) / 2, y + FOOT - TICK), unit, MUTED, anchor="md")
 
 
 def _font(size: int = 19) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+import numpy as np
 import soundfile
 import soxr
 
@@ -120,7 +121,10 @@ def _libsndfile(plain: soundfile.SoundFile, file: View, limits: Limits) -> Block
         try:
             for position in range(0, plain.frames, step):
                 wanted = min(step, plain.frames - position)
-                block = plain.read(wanted, dtype="float32", always_2d=True)
+                if plain.subtype == "PCM_16":  # one read, where floats take one for each 8 kB
+                    block = plain.read(wanted, "int16", always_2d=True) * np.float32(2**-15)
+                else:
+                    block = plain.read(wanted, "float32", always_2d=True)
                 if len(block) < wanted:
                     raise BadSound(CUT_OFF)
                 yield block, rate
