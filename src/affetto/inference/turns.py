@@ -168,12 +168,12 @@ def _checked(rows: Any) -> list[Turn]:
         if not 0 <= start <= end < inf:
             raise ValueError(f"turn {number} cannot run from {start:g} s to {end:g} s.")
         turns.append(Turn(start, end, None if speaker in (None, "") else str(speaker)))
-    if not turns:
-        raise ValueError("no turn is there.")
     reached: dict[str | None, float] = defaultdict(float)
     apart = []
     for start, end, speaker in sorted(turns, key=lambda turn: turn[:2]):
-        if end > reached[speaker]:
+        if end > max(start, reached[speaker]):
             apart.append(Turn(max(start, reached[speaker]), end, speaker))
             reached[speaker] = end
+    if not apart:
+        raise ValueError("no turn is there.")
     return apart

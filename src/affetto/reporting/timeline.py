@@ -52,7 +52,7 @@ def _texts(prediction: Prediction) -> dict[str, str]:
     """By suffix. Audacity makes one track of a file, so each speaker has a file too."""
     texts = {".txt": audacity_labels(prediction), ".TextGrid": textgrid(prediction)}
     for number, speaker in enumerate(prediction.speakers if prediction.speakers[1:] else [], 1):
-        name = re.sub(r"\W+", "-", speaker.speaker)[:30]
+        name = re.sub(r"\W+", "-", speaker.speaker).strip("-")[:30]
         texts[f".{number}.{name}.txt"] = audacity_labels(prediction, speaker.speaker)
     return texts
 
