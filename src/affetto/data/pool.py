@@ -47,13 +47,14 @@ def pooled(pool: Pool, readings: Mapping[str, Reading], raw: Path) -> tuple[Mani
     prints = {sound: p for reading in readings.values() for sound, p in reading.prints.items()}
     rows["clip"] = rows["source"] = rows["corpus"] + "/" + rows["clip"]
     rows["recording"] = group_duplicates(by_content(rows, raw), prints)
-    notes = []
+    notes, unlabelled = [], rows["emotion"] == ""
     for name, pairs in pool.maps.items():
         own = rows["corpus"] == name
         notes += check_map(rows["emotion"][own], pairs, name)
         rows.loc[own, "emotion"] = mapped(rows["emotion"][own], pairs)
     rows["emotion"] = one_spelling(rows["emotion"])
-    kept = rows["emotion"].isin(_emotions(pool, rows[rows["emotion"] != ""]))
+    kept = unlabelled | (rows["emotion"] != "")
+    kept &= rows["emotion"].isin(_emotions(pool, rows[kept]))
     left = in_order(filter(None, rows["emotion"][~kept]))
     if emptied := sorted(set(rows["corpus"]) - set(rows["corpus"][kept])):
         raise UserError(f"`maps` drops every clip of {some(emptied)}. Take it out of the pool.")

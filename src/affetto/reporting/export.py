@@ -46,7 +46,7 @@ def results_table(results: Sequence[Result], form: Format, by: str | None = None
                 {"experiment": result.name, "tested_on": heading}
                 | ({"column": by, "value": value} if by else {})
                 | {name: scores[name] for name in SCORES if name in scores}
-                | {"caveats": "; ".join(_marks(result))}
+                | {"classes": len(scores["recall"]), "caveats": "; ".join(_marks(result))}
                 for heading, rows in groups
                 for result, value, scores in rows
             ]
