@@ -2,6 +2,7 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -17,14 +18,18 @@ from affetto.reporting.style import ACCENT, INK, MUTED, WARM, save
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f6f7fb", "#9fadf0", "#2a3899"])
 CURVES = {"train": ("train", ACCENT), "validation": ("test fold (it decides nothing)", WARM)}
 LONGEST_LABEL = 12
-MOST_NUMBERED_CLASSES = 14
+MOST_NUMBERED_CLASSES, MOST_CLASSES_WITH_SHARES = 14, 9
 
 
 def embed(figure: Figure, path: Path, alt: str) -> Markup:
     """Save a figure as SVG, and give an image that holds it."""
     save(figure, path)
-    data = base64.b64encode(path.read_bytes()).decode()
-    return Markup('<img src="data:image/svg+xml;base64,{}" alt="{}">').format(data, alt)
+    return image(path.read_bytes(), "svg+xml", alt)
+
+
+def image(content: bytes, kind: str, alt: str) -> Markup:
+    data = base64.b64encode(content).decode()
+    return Markup('<img src="data:image/{};base64,{}" alt="{}">').format(kind, data, alt)
 
 
 def heading(figure: Figure, result: Result, subject: str) -> None:
@@ -54,14 +59,21 @@ def confusion_figure(figure: Figure, result: Result) -> None:
     axes.invert_yaxis()
     axes.tick_params(length=0, labelcolor=INK)
     axes.spines[:].set_visible(False)
-    figure.text(0.595, 0.015, "predicted, in % of each row", color=MUTED, ha="center")
+    figure.text(
+        0.595, 0.015, "predicted: clips, shaded by their share of the row", color=MUTED, ha="center"
+    )
     figure.text(0.015, 0.545, "true", color=MUTED, rotation=90, va="center")
     if len(classes) <= MOST_NUMBERED_CLASSES:
-        for row, column in np.argwhere(shares >= 0.005):
-            share = shares[row, column]
-            colour = "white" if share > 0.65 else INK
-            place = (centres[column], centres[row])
-            axes.text(*place, f"{100 * share:.0f}", color=colour, ha="center", va="center")
+        roomy = len(classes) <= MOST_CLASSES_WITH_SHARES
+        size = min(9, 360 / (len(classes) * max(3, len(str(counts.max())))))
+        for row, column in np.argwhere(counts):
+            x, y, share = centres[column], centres[row], shares[row, column]
+            look: dict[str, Any] = {"color": "white" if share > 0.65 else INK, "ha": "center"}
+            count = str(counts[row, column])
+            axes.text(x, y, count, size=size, va="baseline" if roomy else "center", **look)
+            if roomy:
+                text = f"{share:.0%}" if share >= 0.01 else "<1%"
+                axes.text(x, y + len(classes) / 100, text, size=6.5, va="top", alpha=0.75, **look)
 
 
 def curves_figure(figure: Figure, result: Result) -> None:

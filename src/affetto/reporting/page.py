@@ -9,10 +9,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from affetto.evaluation.metrics import uar_by
+from affetto.data.labels import in_order
+from affetto.evaluation.metrics import confusion
 from affetto.evaluation.results import Result
-from affetto.reporting import formatting
-from affetto.reporting.figures import confusion_figure, curves_figure, embed
+from affetto.reporting import formatting, summary
+from affetto.reporting.figures import MOST_NUMBERED_CLASSES, confusion_figure, curves_figure, embed
 from affetto.reporting.formatting import comparable, corpora, is_outside, ranked, standing
 from affetto.reporting.style import drawing
 
@@ -35,7 +36,7 @@ FILTERS = (
     "standing",
     "terms",
 )
-TEMPLATES.filters.update({name: getattr(formatting, name) for name in FILTERS})
+TEMPLATES.filters.update({name: getattr(formatting, name) for name in FILTERS}, in_order=in_order)
 
 Scores = Mapping[str, Any]
 
@@ -45,6 +46,7 @@ class Panel:
     result: Result
     images: list[Markup]
     speakers: list[tuple[str, float]]
+    counts: Scores | None  # of its confusions, where the picture has no room for them
 
 
 def panel(result: Result, figures: Path) -> Panel:
@@ -57,8 +59,10 @@ def panel(result: Result, figures: Path) -> Panel:
             draw(figure, result)
             path = figures / f"{result.name}-{kind}.svg"
             images.append(embed(figure, path, f"{title} of {result.name}"))
-    speakers = sorted(uar_by(result.predictions, "speaker").items(), key=lambda pair: -pair[1])
-    return Panel(result, images, speakers)
+    counts = None
+    if len(classes := result.provenance.classes) > MOST_NUMBERED_CLASSES:
+        counts = confusion(result.predictions, classes).to_dict("index")
+    return Panel(result, images, summary.speaker_scores(result), counts)
 
 
 def cross_corpus(
@@ -71,6 +75,7 @@ def cross_corpus(
         if not (evaluation["conditions"] and is_outside(evaluation, result.provenance)):
             continue
         own = {**result.metrics, "emotions": result.provenance.classes, "own": True}
+        own["clips"] = len(result.predictions)
         row = matrix.setdefault(result.name, {corpora(result.provenance): [own]})
         cell = {**evaluation, **evaluation["conditions"]["clean"], "standing": standing(evaluation)}
         row.setdefault(" + ".join(evaluation["tested_on"]), []).append(cell)
@@ -99,6 +104,7 @@ def report_page(
     conditions = [name for found in robustness for name in found["conditions"] if name != "clean"]
     origins = {origin.name: origin for result in results for origin in result.provenance.origins}
     return TEMPLATES.get_template("report.html").render(
+        summary=summary,
         results=by_name,
         groups=comparable(results),
         panels=[panel(result, figures) for result in results],
