@@ -1,0 +1,1 @@
+"""Looking at a corpus, listening to a model's errors, and explaining its answers."""
