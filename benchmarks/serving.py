@@ -1,4 +1,4 @@
-"""Measure prediction: start-up, the server, long recordings, and how well labels hold.
+"""Measure prediction: start-up, the server, streams, long recordings, and how well labels hold.
 
 python benchmarks/serving.py --model models/whisper FOLDER_OF_CLIPS
 """
@@ -14,7 +14,8 @@ import sys
 import tempfile
 import time
 import timeit
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -22,16 +23,19 @@ import numpy as np
 import psutil
 import soundfile
 from timing import publish
+from websockets.sync.client import connect
 
 import affetto
 from affetto.audio import Sound, read_sound
-from affetto.audio.segmentation import cut_clip
+from affetto.audio.segmentation import MARGIN, cut_clip
+from affetto.audio.vad import FRAME_SECONDS, RATE
 from affetto.features.base import parse_features
 from affetto.files import read_json
 from affetto.pipeline.workspace import find_bundle
 
 AFFETTO = Path(sys.executable).with_name("affetto")
 CLIENTS = 8
+BLOCK_SECONDS = 0.05
 ROOM_DB = -60  # below full scale
 # Its head is untrained, which takes no time off.
 PIPELINE = """
@@ -71,45 +75,106 @@ def start_up(predict, clip, encoder):
         yield "Share of the pipeline's time", f"{ours / theirs:.2f}", "at most 0.2"
 
 
-def serving(model, clip, expected, seconds):
-    command = [AFFETTO, "serve", "--model", model, "--port", "0"]
+@contextmanager
+def served(model, *options):
+    command = [AFFETTO, "serve", "--model", model, "--port", "0", *options]
     server = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     try:
         url = server.stdout.readline().split()[2]
         with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-
-            def post(path):
-                began = time.perf_counter()
-                response = client.post("/predict", files={"file": path.read_bytes()})
-                return response, time.perf_counter() - began
-
-            warm = statistics.median([post(clip)[1] for _ in range(45)][5:])
-            yield "That clip over HTTP, warm, median", f"{1000 * warm:.0f} ms", "at most 80"
-            end = time.monotonic() + seconds
-
-            def keep_asking(seed):
-                outcomes, choose = [], random.Random(seed).choice
-                while time.monotonic() < end:
-                    path = choose(list(expected))
-                    response = post(path)[0]
-                    heard = response.is_success and response.json()["probabilities"]
-                    outcomes.append((response.is_success, heard == expected[path]["probabilities"]))
-                return outcomes
-
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                answers = pool.map(keep_asking, range(CLIENTS))
-                memory = []
-                for _ in range(4):
-                    time.sleep(seconds / 4)
-                    memory.append(f"{server.memory_info().rss / 1e6:.0f}")
-                answered, right = np.concatenate(list(answers)).T
+            yield server, client
     finally:
         server.terminate()
         server.wait()
+
+
+def post(client, path):
+    began = time.perf_counter()
+    response = client.post("/predict", files={"file": path.read_bytes()})
+    return response, time.perf_counter() - began
+
+
+def serving(model, clip, expected, seconds):
+    with served(model) as (server, client):
+        warm = statistics.median([post(client, clip)[1] for _ in range(45)][5:])
+        yield "That clip over HTTP, warm, median", f"{1000 * warm:.0f} ms", "at most 80"
+        end = time.monotonic() + seconds
+
+        def keep_asking(seed):
+            outcomes, choose = [], random.Random(seed).choice
+            while time.monotonic() < end:
+                path = choose(list(expected))
+                response = post(client, path)[0]
+                heard = response.is_success and response.json()["probabilities"]
+                outcomes.append((response.is_success, heard == expected[path]["probabilities"]))
+            return outcomes
+
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            answers = pool.map(keep_asking, range(CLIENTS))
+            memory = []
+            for _ in range(4):
+                time.sleep(seconds / 4)
+                memory.append(f"{server.memory_info().rss / 1e6:.0f}")
+            answered, right = np.concatenate(list(answers)).T
     yield f"{CLIENTS} clients for {seconds} s: requests", len(answered), ""
     yield "Of those, refused or failed", (~answered).sum(), "0"
     yield "Of those, unlike the command line's answer", (answered & ~right).sum(), "0"
     yield "The server's memory after each quarter", f"{', '.join(memory)} MB", "no growth"
+
+
+def speak(client, pcm, seconds, paced):
+    """Stream so many seconds, and give the delay from each utterance's last word to its answer."""
+    size, url = 2 * round(BLOCK_SECONDS * RATE), client.base_url.copy_with(scheme="ws")
+    blocks = itertools.cycle(pcm[at : at + size] for at in range(0, len(pcm) - size, size))
+    with connect(f"{url.join('/stream')}", proxy=None) as stream, ThreadPoolExecutor(1) as pool:
+        stream.send(json.dumps({"sample_rate": RATE}))
+        stream.recv()
+        began = time.monotonic()
+        heard = pool.submit(lambda: [(json.loads(m), time.monotonic() - began) for m in stream])
+        for number in range(1, round(seconds / BLOCK_SECONDS) + 1):
+            if paced:
+                time.sleep(max(began + number * BLOCK_SECONDS - time.monotonic(), 0))
+            stream.send(next(blocks))
+        stream.send("end")
+        *segments, (last, _) = heard.result()
+    if last != {"type": "end"}:
+        sys.exit(f"A stream failed: {last}")
+    # A segment ends a margin after its speech. The last one may have been ended by "end".
+    return [at - segment["end"] + MARGIN * FRAME_SECONDS for segment, at in segments[:-1]]
+
+
+def streams(model, clip, clips, count, seconds, minutes):
+    sounds = [read_sound(path).at(RATE).samples for path in clips[:40]]
+    sounds = [(np.clip(sound, -1, 1) * 32767).astype("<i2").tobytes() for sound in sounds]
+
+    def talker(seed):
+        draw = random.Random(seed)
+        lead = bytes(2 * draw.randrange(4 * RATE))  # so that they do not all speak in step
+        return lead + b"".join(draw.sample(sounds, len(sounds)))
+
+    limits = ["--max-streams", str(count), "--max-seconds", str(round(seconds + 60 * minutes) + 1)]
+    with served(model, *limits) as (server, client), ThreadPoolExecutor(count) as pool:
+        talkers = [talker(seed) for seed in range(count)]
+        before, waits = sum(server.cpu_times()[:2]), []
+        speaking = [pool.submit(speak, client, pcm, seconds, True) for pcm in talkers]
+        while wait(speaking, timeout=2).not_done:
+            response, taken = post(client, clip)
+            waits.append(taken if response.is_success else np.inf)
+        delays = np.concatenate([one.result() for one in speaking])
+        load = (sum(server.cpu_times()[:2]) - before) / seconds
+        yield f"{count} live streams for {seconds} s: answers", len(delays), ""
+        figures = ", ".join(f"{one:.2f}" for one in np.quantile(delays, [0.5, 0.95, 1]))
+        yield "From the last word to the answer: median, 95%, most", f"{figures} s", "at most 0.8"
+        figures = f"{1000 * np.median(waits):.0f}, {1000 * max(waits):.0f} ms"
+        yield "A request every 2 s beside them: median, most", figures, ""
+        yield "Cores that the server used", f"{load:.2f}", "under 2"
+
+        long, memory = pool.submit(speak, client, talkers[0], 60 * minutes, False), []
+        while wait([long], timeout=0.1).not_done:
+            memory.append(server.memory_info().rss / 1e6)
+        yield f"One stream of {minutes:g} minutes, at full speed: answers", len(long.result()), ""
+        figures = ", ".join(f"{max(part):.0f}" for part in np.array_split(memory, 4))
+        yield "The server's peak memory in each quarter", f"{figures} MB", "no growth"
 
 
 def long_recordings(predict, clips, scratch, minutes):
@@ -172,6 +237,12 @@ def measure(options, scratch):
     lengths = {path: soundfile.info(path).duration for path in every_clip}
     clip = min(every_clip, key=lambda path: abs(lengths[path] - 4))
     clips = random.Random(0).sample(every_clip, min(options.clips, len(every_clip)))
+    live = streams(
+        model, clip, clips, options.streams, options.stream_seconds, options.stream_minutes
+    )
+    if options.streams_only:
+        yield from live
+        return
     (scratch / "clips").mkdir()
     for number, path in enumerate(clips):
         (scratch / "clips" / f"{number:06}{path.suffix}").symlink_to(path.resolve())
@@ -183,6 +254,7 @@ def measure(options, scratch):
     # Before a model is loaded here: a child's peak memory starts at its parent's.
     yield from long_recordings(predict, clips, scratch, options.minutes)
     yield from serving(model, clip, expected, options.seconds)
+    yield from live
     features = parse_features(read_json(model / "bundle.json")["features"], "features")
     yield from start_up(predict, clip, getattr(features, "encoder", None))
     recognizer = affetto.load(model)
@@ -198,9 +270,14 @@ def main():
     parser.add_argument("--clips", type=int, default=400, help="how many to draw from the folder")
     parser.add_argument("--seconds", type=int, default=120, help="of load on the server")
     parser.add_argument("--minutes", type=float, default=60, help="of the longer recording")
+    parser.add_argument("--streams", type=int, default=16, help="live streams at once")
+    parser.add_argument("--stream-seconds", type=int, default=30, help="of each of those")
+    parser.add_argument("--stream-minutes", type=float, default=10, help="of the long stream")
+    parser.add_argument("--streams-only", action="store_true", help="measure nothing else")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        publish("serving", ["Measure", "Figure", "Target"], measure(options, Path(scratch)))
+        name = "streams" if options.streams_only else "serving"
+        publish(name, ["Measure", "Figure", "Target"], measure(options, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
+import numpy as np
 import pytest
 import soundfile
-from recordings import ANGRY, RATE, SAD, clip, silence
+from recordings import ANGRY, RATE, SAD, clip, silence, speech
 
 import affetto
 from affetto.errors import UserError
 from affetto.files import read_json, write_json
-from affetto.serving import guard
+from affetto.serving import guard, schema
 from affetto.serving.app import create_app
 from affetto.serving.guard import Limits
 from affetto.serving.server import run
@@ -82,6 +83,42 @@ def test_clips_of_the_speaker_adapt_that_request_alone(client, corpora, angry):
     assert post(client, angry).json() == plain
 
 
+def test_neutral_clips_and_a_choice_of_emotions_give_pythons_answer(
+    client, trained, corpora, angry
+):
+    neutral = [clip(corpora, f"03-01-01-01-0{s}-01-01").read_bytes() for s in (1, 2)]
+    recognizer = affetto.load(trained.bundle("whisper")).restricted("anger,neutral")
+    expected = recognizer.adapted(neutral=neutral).predict(angry).probabilities
+    assert expected != recognizer.predict(angry).probabilities
+    files = [("file", angry), *(("neutral", content) for content in neutral)]
+    for place in ("params", "data"):
+        response = client.post("/predict", files=files, **{place: {"emotions": "anger,neutral"}})
+        assert response.json()["probabilities"] == expected
+    assert "glee" in post(client, angry, params={"emotions": "anger,glee"}).json()["error"]
+    unsent = post(client, angry, data={"neutral": "calm.wav"})
+    assert unsent.status_code == 422 and "neutral" in unsent.json()["error"]
+
+
+def test_a_conversation_gets_pythons_speakers_as_openapi_describes_them(client, trained, corpora):
+    recognizer = affetto.load(trained.bundle("whisper"))
+    first, second = (speech(corpora, name)[: 3 * RATE] for name in (ANGRY, SAD))
+    left, right = np.r_[first, silence(3)], np.r_[silence(3), second]
+    soundfile.write(call := io.BytesIO(), np.c_[left, right], RATE, format="WAV")
+    rttm = b"SPEAKER a 1 0 3 <NA> <NA> ann <NA> <NA>\nSPEAKER a 1 3 3 <NA> <NA> bob <NA> <NA>\n"
+    for options, request, speakers in (
+        ({}, {}, ["channel 0", "channel 1"]),
+        ({"channels": "mix"}, {"data": {"channels": "mix"}}, []),
+        ({"channels": "mix", "turns": rttm}, {"params": {"channels": "mix"}}, ["ann", "bob"]),
+    ):
+        files = {"file": ("a", call.getvalue())} | ({"turns": rttm} if "turns" in options else {})
+        answer = client.post("/predict", files=files, **request).json()
+        assert answer == {"file": "a"} | recognizer.predict(call.getvalue(), **options).to_dict()
+        assert [one["speaker"] for one in answer.get("speakers", [])] == speakers
+        assert schema.Prediction(**answer).model_dump(exclude_unset=True) == answer
+    for request in ({"files": files | {"turns": b"junk"}}, {"data": {"channels": "left"}}):
+        assert client.post("/predict", **{"files": files} | request).status_code == 422
+
+
 def test_bad_requests_get_their_cause(client):
     empty = post(client, b"")
     assert empty.status_code == 422
@@ -94,7 +131,9 @@ def test_bad_requests_get_their_cause(client):
 def test_only_the_token_opens_predictions_and_metrics(strict, angry):
     for wrong in ("", "Bearer", "Bearer sesam", "Basic sesame", "Bearer é".encode()):
         assert post(strict, angry, headers={"Authorization": wrong}).status_code == 401
-        assert strict.get("/metrics", headers={"Authorization": wrong}).status_code == 401
+        for path in ("/metrics", "/token"):
+            assert strict.get(path, headers={"Authorization": wrong}).status_code == 401
+    assert strict.get("/token").status_code == 204
     assert strict.get("/health", headers={"Authorization": ""}).json()["status"] == "ok"
     assert post(strict, angry).status_code == 200
 
@@ -118,22 +157,24 @@ def test_requests_past_the_limits_are_refused_by_name(strict, angry):
     assert first.result().status_code == post(strict, angry).status_code == 200
 
 
-def test_a_stalled_upload_gives_up_its_place(trained, monkeypatch):
-    monkeypatch.setattr(guard, "STALLED_SECONDS", 0.01)
+def test_a_stalled_or_trickling_upload_gives_up_its_place(trained, monkeypatch):
+    monkeypatch.setattr(guard, "STALLED_SECONDS", 0.1)
     app = create_app(str(trained.bundle("whisper")), None, Limits(1, 10, requests=1))
 
-    async def stalled():
+    async def body(size, seconds):
         yield OPENING
-        await asyncio.Event().wait()
+        for _ in range(15):
+            await asyncio.sleep(seconds)
+            yield bytes(size)
+        yield b"\r\n--x--\r\n"
 
-    async def status():
+    async def status(content):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as caller:
-            response = await caller.post(
-                "http://127.0.0.1/predict", content=stalled(), headers=FORM
-            )
+            response = await caller.post("http://127.0.0.1/predict", content=content, headers=FORM)
             return response.status_code
 
-    assert [asyncio.run(status()) for _ in range(2)] == [408, 408]
+    stalled, trickling, steady = body(1, 60), body(1, 0.02), body(1000, 0.02)
+    assert [asyncio.run(status(one)) for one in (stalled, trickling, steady)] == [408, 408, 422]
 
 
 def test_a_stop_lets_requests_finish_and_leaves_no_audio(serving, trained, tmp_path):

@@ -306,9 +306,10 @@ def serve(
     max_megabytes: Annotated[int, typer.Option(min=1, help="The largest request.")] = 100,
     max_seconds: Annotated[int, typer.Option(min=1, help="The longest recording.")] = 900,
     max_requests: Annotated[int, typer.Option(min=1, help="The most in flight at once.")] = 16,
+    max_streams: Annotated[int, typer.Option(min=1, help="The most live streams at once.")] = 16,
 ) -> None:
-    """Serve predictions over HTTP, with a page for the browser."""
+    """Serve predictions over HTTP and a WebSocket, with a page for the browser."""
     from affetto.serving.guard import Limits
     from affetto.serving.server import run
 
-    run(model, host, port, token, Limits(max_megabytes, max_seconds, max_requests))
+    run(model, host, port, token, Limits(max_megabytes, max_seconds, max_requests, max_streams))

@@ -14,7 +14,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel, Field
+from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
 from affetto.audio import BadSound, TooLong
@@ -25,53 +25,19 @@ from affetto.parallel import cores
 from affetto.serving.current import Current
 from affetto.serving.guard import Guard, Limits, refusal
 from affetto.serving.metrics import Metrics
+from affetto.serving.schema import Channels, Failure, Health, Prediction, Uploads
+from affetto.serving.stream import Streams
 
 PAGE = Path(__file__).with_name("page")
 PAGE_POLICY = "default-src 'self'; media-src blob:; frame-ancestors 'none'; base-uri 'none'"
 WAVEFORM_POINTS = 1000
 REFUSALS = {
     401: "The token is missing or wrong",
+    408: "The upload stalled, or was too slow",
     413: "Past the limit of size or of duration",
-    422: "It cannot be read as audio",
+    422: "It cannot be read as audio, or a setting is wrong",
     429: "Too many requests in flight",
 }
-
-
-class Answer(BaseModel):
-    emotion: str | None = Field(description="Null where there is no speech.")
-    probabilities: dict[str, float]
-    likely: list[str] = Field(description="Holds the true emotion 90% of the time.")
-    unfamiliar: bool | None = Field(
-        description="Whether it is unlike the training data. Null where the model cannot tell."
-    )
-
-
-class Segment(Answer):
-    start: float = Field(description="In seconds.")
-    end: float
-
-
-class Prediction(Answer):
-    file: str
-    segments: list[Segment] | None = Field(None, description="With `timeline`.")
-    seconds: float | None = Field(None, description="With `waveform`: the recording's length.")
-    waveform: list[float] | None = Field(None, description="With `waveform`: peaks, from 0 to 1.")
-
-
-class Failure(BaseModel):
-    file: str | None = None
-    error: str
-
-
-class Health(BaseModel):
-    status: str
-    model: str
-    version: str = Field(description="Differs for every different model.")
-    caveats: list[str]
-    emotions: list[str]
-    colours: dict[str, str]
-    needs_token: bool
-    limits: Limits
 
 
 def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
@@ -79,15 +45,17 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
     current = Current(model, metrics)
     # More threads than cores, so that a short clip need not wait behind long recordings.
     workers = ThreadPoolExecutor(2 * cores())
+    streams = Streams(current, token, limits, metrics)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with workers, current.following():
+        with workers, streams.workers, current.following():
             yield
 
     app = FastAPIOffline(
         title="affetto",
         summary="The emotion in a recording of speech. No audio is kept.",
+        description="Live audio goes to the WebSocket `/stream`, which OpenAPI cannot describe.",
         version=VERSION,
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
@@ -96,6 +64,7 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
     )
     app.add_middleware(Guard, token=token, limits=limits, metrics=metrics)
     app.mount("/page", StaticFiles(directory=PAGE))
+    app.router.add_websocket_route("/stream", streams.serve)
     # The guard checks the token; this tells the OpenAPI page to ask for it.
     secured = [Depends(HTTPBearer(auto_error=False))] if token else []
 
@@ -106,26 +75,46 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
         dependencies=secured,
     )
     async def predict(
+        request: Request,
         file: Annotated[UploadFile, File(description="The recording, in any common format.")],
+        neutral: Annotated[
+            Uploads, File(default_factory=list, description="Clips of their everyday voice.")
+        ],
         adapt: Annotated[
-            list[UploadFile] | None, File(description="Unlabelled clips of the same speaker.")
+            Uploads, File(default_factory=list, description="Unlabelled clips of the speaker.")
+        ],
+        turns: Annotated[
+            UploadFile | None, File(description="RTTM, SRT, WebVTT or Whisper's JSON.")
         ] = None,
+        channels: Annotated[
+            Channels, Query(description="`auto` hears channels apart if their voices differ.")
+        ] = "auto",
+        emotions: Annotated[
+            str | None, Query(description="Answer only with these, as in `anger,neutral`.")
+        ] = None,
+        baseline: Annotated[
+            bool, Query(description="Adapt to each speaker from their speech in this recording.")
+        ] = False,
         timeline: Annotated[bool, Query(description="Add each stretch of speech.")] = False,
         waveform: Annotated[bool, Query(description="Add the outline, for drawing.")] = False,
     ) -> Response:
         """Tell the emotion in a recording. The header `Model-Version` says which model did."""
-        served = current.served
+        served, form = current.served, await request.form()
 
         def hear() -> dict[str, Any]:
-            recognizer = served.recognizer
-            if adapt:
-                clips = (clip.file.read() for clip in adapt)
-                try:
-                    recognizer = recognizer.adapted(clips, longest=limits.seconds)
-                except BadSound as error:
-                    raise type(error)(f"in the clips to adapt to, {error.cause}") from None
-            heard = recognizer.predict(file.file.read(), timeline=timeline, longest=limits.seconds)
+            recognizer = served.tailored(
+                emotions or _text(form, "emotions"), _read(neutral), _read(adapt), limits.seconds
+            )
+            heard = recognizer.predict(
+                file.file.read(),
+                timeline=timeline,
+                longest=limits.seconds,
+                turns=turns.file.read() if turns else None,
+                channels=_text(form, "channels") or channels,
+                baseline=baseline,
+            )
             metrics.answered(heard)
+            metrics.audio.inc(heard.seconds)
             if not waveform:
                 return heard.to_dict()
             outline = heard.waveform(WAVEFORM_POINTS).astype(float).round(3).tolist()
@@ -155,6 +144,10 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
             limits=limits,
         )
 
+    @app.get("/token", status_code=204, dependencies=secured)
+    async def check_token() -> None:
+        """Try a token: 204 if it is right or none is needed, and else 401."""
+
     @app.get("/metrics", response_class=Response, dependencies=secured)
     async def prometheus() -> Response:
         """Counts and timings, for Prometheus."""
@@ -165,6 +158,15 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
         return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
 
     return app
+
+
+def _read(uploads: list[UploadFile]) -> list[bytes]:
+    return [upload.file.read() for upload in uploads]
+
+
+def _text(form: FormData, name: str) -> str:
+    """A setting that was sent beside the files, as `curl -F` invites, must not go unheard."""
+    return ",".join(part for part in form.getlist(name) if isinstance(part, str))
 
 
 async def _refused(_: Request, error: HTTPException) -> Response:

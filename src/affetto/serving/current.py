@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from affetto.audio import BadSound
 from affetto.errors import UserError
 from affetto.files import file_hash
 from affetto.inference.bundle import ABOUT
@@ -23,6 +24,23 @@ log = logging.getLogger(__name__)
 class Served:
     recognizer: Recognizer
     version: str
+
+    def tailored(
+        self,
+        emotions: str | Iterable[str] | None,
+        neutral: Sequence[bytes],
+        unlabelled: Sequence[bytes],
+        longest: float,
+    ) -> Recognizer:
+        """The recognizer for one request or stream."""
+        recognizer = self.recognizer.restricted(emotions) if emotions else self.recognizer
+        if not (neutral or unlabelled):
+            return recognizer
+        try:
+            return recognizer.adapted(unlabelled, neutral=neutral, longest=longest)
+        except BadSound as error:
+            clips = "clips to adapt to" if unlabelled else "neutral clips"
+            raise type(error)(f"in the {clips}, {error.cause}") from None
 
 
 class Current:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 from starlette.types import Message, Send
 
-from affetto.inference.prediction import Prediction
+from affetto.inference.prediction import Answer
 
 BUCKET_SECONDS = (0.01, 0.025, 0.05, 0.08, 0.125, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
@@ -19,6 +19,8 @@ class Metrics:
         self.requests = Counter("requests", "Requests to /predict", ["status"], **own)
         self.in_flight = Gauge("requests_in_flight", "Requests to /predict under way", **own)
         self.latency = Histogram("request_seconds", "Time taken", buckets=BUCKET_SECONDS, **own)
+        self.streams = Counter("streams", "Streams that have ended", ["status"], **own)
+        self.streams_open = Gauge("streams_open", "Streams under way", **own)
         self.answers = Counter("answers", "Answers given", ["emotion"], **own)
         self.unfamiliar = Counter("unfamiliar", "Recordings unlike the training data", **own)
         self.audio = Counter("audio_seconds", "Audio heard", **own)
@@ -40,7 +42,7 @@ class Metrics:
         finally:
             self.requests.labels(status).inc()
 
-    def answered(self, prediction: Prediction) -> None:
-        self.answers.labels(prediction.emotion or "no speech").inc()
-        self.unfamiliar.inc(bool(prediction.unfamiliar))
-        self.audio.inc(prediction.seconds)
+    def answered(self, answer: Answer) -> None:
+        """Every answer passes here: a whole recording's, or that of a stream's utterance."""
+        self.answers.labels(answer.emotion or "no speech").inc()
+        self.unfamiliar.inc(bool(answer.unfamiliar))

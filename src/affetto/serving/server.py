@@ -6,10 +6,12 @@ import signal
 import socket
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from affetto.errors import UserError
 from affetto.serving.app import create_app
 from affetto.serving.guard import Limits
+from affetto.serving.stream import MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ def run(model: str | None, host: str, port: int, token: str | None, limits: Limi
     logging.getLogger("affetto").setLevel(logging.INFO)
     with _listen(host, port) as listener:
         app = create_app(model, token, limits)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        server = uvicorn.Server(configure(app))
         # Uvicorn finishes the requests in flight, and then raises the signal again.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -31,6 +33,13 @@ def run(model: str | None, host: str, port: int, token: str | None, limits: Limi
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         print(f"Serving at {url} (API at /docs). Ctrl-C stops it.", flush=True)
         server.run([listener])
+
+
+def configure(app: ASGIApp) -> uvicorn.Config:
+    # Samples hardly compress, and inflating them would hold up the event loop.
+    return uvicorn.Config(
+        app, log_level="warning", ws_max_size=MESSAGE_BYTES, ws_per_message_deflate=False
+    )
 
 
 def _listen(host: str, port: int) -> socket.socket:

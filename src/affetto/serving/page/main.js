@@ -1,111 +1,194 @@
-import { record } from "./microphone.js";
-import { $, clock, pause, showResult } from "./result.js";
+// The recordings that a person has given, and the voice that they have taught.
+
+import { stopRecording, toggleRecording } from "./capture.js";
+import { $, chip, fillChips, picker, plural, pressChip } from "./parts.js";
+import { pause } from "./player.js";
+import { showResult } from "./result.js";
+import { checkToken, health, predict } from "./server.js";
 
 const INVITATION = $("status").textContent;
-let recording, request, refused;
+const TURNS = /\.(rttm|srt|vtt|json)$/i;
+// Each has its `file`, and may have `turns`, `channels`, an `answer`, an `error` and a `url`.
+const recordings = [];
+let shown, retry;
+let [neutral, sentences, takes] = [[], 0, 0];
+// One request at a time, so that a pile of files does not take all of the server's places.
+let queue = Promise.resolve();
+let waiting = 0;
 
-async function ask(path, options) {
-  const response = await fetch(path, options).catch((error) => {
-    throw options?.signal.aborted ? error : new Error("The server does not answer. Is it running?");
-  });
-  const body = await response.json().catch(() => ({}));
-  if (response.ok) return body;
-  const cause = body.error ?? `The server failed with status ${response.status}.`;
-  if (response.status !== 401) throw new Error(body.file ? `${body.file}: ${cause}` : cause);
-  $("token").focus();
-  throw new Error("The token is missing or wrong. Enter it above.");
-}
+const refusal = (message) => Object.assign(new Error(message), { final: true });
 
-// Asked again each time, since the model may have changed.
-async function health() {
-  const server = await ask("health");
-  $("model").textContent = server.model;
-  $("caveats").textContent = `About this model: ${server.caveats.join("; ")}.`;
-  $("caveats").hidden = !server.caveats.length;
-  $("access").hidden = !server.needs_token;
-  return server;
-}
-
-function complain(error) {
+function complain(error, again, take) {
   $("error").textContent = error?.message ?? "";
-  $("error").hidden = !error;
+  $("trouble").hidden = !error;
+  $("retry").hidden = !(retry = again);
+  offer($("rescue"), take);
 }
 
-async function analyse(file) {
-  request?.abort();
-  const { signal } = (request = new AbortController());
-  refused = null;
-  complain(null);
-  pause();
+// A take from the microphone exists nowhere else.
+function offer(link, take) {
+  link.hidden = !take?.url;
+  if (take?.url) Object.assign(link, { href: take.url, download: take.file.name });
+}
+
+function enqueue(job) {
+  waiting += 1;
   $("status").textContent = "Listening…";
-  $("result").ariaBusy = true;
-  try {
-    const { limits, colours } = await health();
-    if (file.size > limits.megabytes * 1e6) {
-      throw new Error(`${file.name} is over the server's limit of ${limits.megabytes} MB.`);
-    }
-    const body = new FormData();
-    body.append("file", file);
-    const headers = { Authorization: `Bearer ${$("token").value.trim()}` };
-    const options = { method: "POST", body, headers, signal };
-    showResult(await ask("predict?timeline=true&waveform=true", options), file, colours);
-  } catch (error) {
-    if (signal.aborted) return;
-    refused = file;
-    $("result").hidden = true;
-    complain(error);
-  }
-  $("status").textContent = INVITATION;
-  $("result").ariaBusy = false;
-}
-
-async function startRecording() {
-  complain(null);
-  pause();
-  const { limits } = await health();
-  const started = await record((seconds, level) => {
-    $("lamp").style.setProperty("--level", level);
-    $("record-label").textContent = `Stop ${clock(Math.floor(seconds))}`;
-    if (seconds > limits.seconds - 1) toggleRecording();
+  queue = queue.then(job).catch(complain).then(() => {
+    if (!--waiting) $("status").textContent = INVITATION;
   });
-  $("status").textContent = "Recording. Speak, then press Stop.";
-  document.body.classList.add("recording");
-  return started;
 }
 
-async function toggleRecording() {
-  // A promise, so that a second press while the microphone opens stops it and opens no other.
-  const current = recording;
-  recording = current ? null : startRecording();
-  try {
-    if (!current) return await recording;
-    const file = await (await current).stop();
-    document.body.classList.remove("recording");
-    $("record-label").textContent = "Record";
-    await analyse(file);
-  } catch (error) {
-    recording = null;
-    complain(error);
+function analyse(recording) {
+  Object.assign(recording, { busy: true, error: null });
+  enqueue(async () => {
+    try {
+      recording.voice = neutral;
+      recording.answer = await predict(recording, neutral);
+    } catch (error) {
+      recording.error = error;
+      if (error.status === 422) recording.turns = null;
+    }
+    recording.busy = false;
+    if (recording === shown) show(recording);
+    else listRecordings();
+  });
+}
+
+function show(recording) {
+  shown = recording;
+  if (recording.answer && recording.voice !== neutral && !recording.busy) analyse(recording);
+  const { file, answer, error, busy, turns, channels = "auto" } = recording;
+  pause();
+  complain(error, !error?.final && (() => ask(recording)), recording);
+  $("result").hidden = !answer;
+  $("result").ariaBusy = busy;
+  listRecordings();
+  if (!answer) return;
+  $("channels").value = channels;
+  $("choose-turns").textContent = turns ? `Turns from ${turns.name}` : "Add speakers' turns";
+  offer($("save"), recording);
+  showResult(answer, file);
+}
+
+function ask(recording, changes) {
+  analyse(Object.assign(recording, changes));
+  show(recording);
+}
+
+function listRecordings() {
+  const chips = recordings.map((recording) => {
+    const { file, answer, error, busy, voice } = recording;
+    const emotion = voice === neutral && answer ? (answer.emotion ?? "no speech") : "";
+    const note = busy ? "…" : error ? "failed" : emotion;
+    return chip(file.name, note, answer?.colours[note] ?? "var(--line)", () => show(recording));
+  });
+  $("recordings").hidden = chips.length < 2 && !recordings[0]?.error;
+  fillChips($("recordings"), chips);
+  pressChip($("recordings"), recordings.indexOf(shown));
+}
+
+function add(added) {
+  recordings.unshift(...added);
+  added.filter(({ error }) => !error).forEach(analyse);
+  show(added[0]);
+}
+
+async function addFiles(files, folders = []) {
+  await stopRecording();
+  const stem = (file) => file.name.replace(/\.[^.]*$/, "");
+  const turnFiles = files.filter((file) => TURNS.test(file.name));
+  const sounds = files.filter((file) => !turnFiles.includes(file));
+  if (shown && !sounds.length && turnFiles.length === 1) return ask(shown, { turns: turnFiles[0] });
+  const pair = sounds.length === 1 && turnFiles.length === 1;
+  const added = sounds.map((file) => ({
+    file,
+    turns: turnFiles.find((turns) => pair || stem(turns) === stem(file)),
+    error: folders.includes(file.name) && refusal(`${file.name} is a folder. Drop the files in it.`),
+  }));
+  for (const file of turnFiles.filter((file) => !added.some(({ turns }) => turns === file))) {
+    added.push({ file, error: refusal(`${file.name} holds turns. Drop it with its recording.`) });
   }
+  add(added);
 }
 
-$("record").onclick = toggleRecording;
-$("choose").onclick = () => $("file").click();
-$("file").onchange = () => {
-  const [file] = $("file").files;
-  $("file").value = ""; // so that the same name can be chosen again
-  if (file) analyse(file);
+function learn(clips) {
+  complain(null);
+  enqueue(async () => {
+    const left = [...clips];
+    let failure;
+    try {
+      for (; left.length; left.shift()) {
+        const { segments } = await predict({ file: left[0].file, channels: "mix" });
+        if (!segments.length) throw new Error(`${left[0].file.name}: no voice was heard in it.`);
+        neutral = [...neutral, left[0].file];
+        sentences += segments.length;
+      }
+    } catch (error) {
+      failure = error;
+    }
+    showVoice();
+    if (failure) enqueue(() => complain(failure, () => learn(left), left[0]));
+  });
+}
+
+function showVoice() {
+  $("learnt").textContent = sentences ? `· learnt from ${plural(sentences, "sentence")}` : "";
+  $("forget").hidden = !sentences;
+  if (shown) show(shown);
+}
+
+function recordWith(button, name, done, live) {
+  $(button).onclick = () => {
+    pause();
+    const keep = (file) => {
+      takes += 1;
+      done([{ file, url: URL.createObjectURL(file) }]);
+    };
+    const take = { button: $(button), name: `${name} ${takes + 1}`, done: keep, neutral: live && neutral };
+    complain(null);
+    toggleRecording(take).catch(complain);
+  };
+}
+
+recordWith("record", "Recording", add, true);
+recordWith("record-neutral", "Neutral", learn, false);
+picker("choose", "file", addFiles);
+picker("choose-turns", "turns", ([turns]) => ask(shown, { turns }));
+picker("choose-neutral", "neutral", async (files) => {
+  await stopRecording();
+  learn(files.map((file) => ({ file })));
+});
+$("channels").onchange = () => ask(shown, { channels: $("channels").value });
+$("forget").onclick = () => {
+  [neutral, sentences] = [[], 0];
+  showVoice();
 };
-$("access").onsubmit = (event) => {
+$("retry").onclick = () => retry();
+$("access").onsubmit = async (event) => {
   event.preventDefault();
-  if (refused) analyse(refused);
-  else $("record").focus();
+  try {
+    await checkToken();
+  } catch (error) {
+    return complain(error, retry, shown?.error && shown);
+  }
+  complain(null);
+  $("status").textContent = `The token is right. ${INVITATION}`;
+  $("record").focus();
+  recordings.filter(({ error }) => error?.status === 401).forEach(analyse);
+  if (shown) show(shown);
 };
 for (const kind of ["dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
     event.preventDefault();
     document.body.classList.toggle("dragging", kind === "dragover");
-    if (kind === "drop" && event.dataTransfer.files.length) analyse(event.dataTransfer.files[0]);
+    if (kind !== "drop" || !event.dataTransfer.files.length) return;
+    const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry());
+    const folders = entries.filter((entry) => entry?.isDirectory).map(({ name }) => name);
+    addFiles([...event.dataTransfer.files], folders);
   });
 }
+addEventListener("beforeunload", (event) => {
+  if (recordings.some(({ url, answer }) => url && !answer)) event.preventDefault();
+});
 health().catch(complain);

@@ -1,5 +1,7 @@
-// Starts recording. `tick(seconds, level)` is called as it goes; `stop()` gives the file.
-export async function record(tick) {
+const TAP = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" };
+
+// Starts recording. `onsamples` gets the sound as it comes, and `stop(name)` gives the file.
+export async function record() {
   if (!navigator.mediaDevices) {
     throw new Error("A browser opens the microphone only on localhost or over HTTPS. Choose a file.");
   }
@@ -10,24 +12,29 @@ export async function record(tick) {
   });
   const recorder = new MediaRecorder(stream, { audioBitsPerSecond: 128000 });
   const recorded = new Promise((resolve) => (recorder.ondataavailable = resolve));
-  const context = new AudioContext();
-  const meter = context.createMediaStreamSource(stream).connect(new AnalyserNode(context));
-  const samples = new Float32Array(meter.fftSize);
-  const began = performance.now();
-  const timer = setInterval(() => {
-    meter.getFloatTimeDomainData(samples);
-    tick((performance.now() - began) / 1000, Math.sqrt(Math.max(0, ...samples)));
-  }, 60);
   recorder.start();
+  const context = new AudioContext();
+  const began = performance.now();
 
-  return {
-    async stop() {
-      clearInterval(timer);
-      recorder.stop();
-      const { data } = await recorded;
+  const microphone = {
+    sampleRate: context.sampleRate,
+    seconds: () => (performance.now() - began) / 1000,
+    unplugged: () => recorder.state === "inactive",
+    onsamples() {},
+    async stop(name) {
+      microphone.onsamples = () => {};
+      if (!microphone.unplugged()) recorder.stop();
       stream.getTracks().forEach((track) => track.stop());
+      const { data } = await recorded;
       context.close();
-      return new File([data], "Your recording", { type: data.type });
+      const [, extension = "webm"] = data.type.match(/\/(\w+)/) ?? [];
+      return new File([data], `${name}.${extension}`, { type: data.type });
     },
   };
+  microphone.tapped = context.audioWorklet.addModule(new URL("tap.js", import.meta.url)).then(() => {
+    const tap = new AudioWorkletNode(context, "tap", TAP);
+    tap.port.onmessage = ({ data }) => microphone.onsamples(data);
+    context.createMediaStreamSource(stream).connect(tap);
+  });
+  return microphone;
 }

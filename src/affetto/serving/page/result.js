@@ -1,51 +1,72 @@
-import { drawWaveform } from "./waveform.js";
+// One recording's lanes and stretches, and the answer for the whole or for one stretch.
 
-export const $ = (id) => document.getElementById(id);
-const percent = (share) => `${Math.round(100 * share)}%`;
-const copy = (template) => $(template).content.firstElementChild.cloneNode(true);
+import { $, chip, clock, copy, fillChips, headline, make, paint, percent, pressChip } from "./parts.js";
+import { load, pause, play, seek } from "./player.js";
+import { showSpeakers } from "./speakers.js";
+import { drawLane, pointedAt } from "./waveform.js";
+
 const either = new Intl.ListFormat("en-GB", { type: "disjunction" });
-const audio = $("audio");
-let result, colours;
-let stopAt = Infinity;
+let result, shown, parts;
+let lanes = [];
 
-export function clock(seconds, decimals = 0) {
-  const rounded = Number(seconds.toFixed(decimals));
-  const rest = (rounded % 60).toFixed(decimals);
-  return `${Math.floor(rounded / 60)}:${rest < 10 ? "0" : ""}${rest}`;
-}
+export function showResult(answer, file) {
+  result = answer;
+  const { seconds, segments, speakers, colours } = result;
+  load(file, seconds, follow);
 
-export function showResult(answer, file, palette) {
-  [result, colours] = [answer, palette];
-  URL.revokeObjectURL(audio.src);
-  audio.src = URL.createObjectURL(file);
-  audio.onpause();
-  $("play").disabled = false;
-  $("seek").max = result.seconds;
-  showPosition(0);
-
-  const parts = result.segments.length > 1 ? [result, ...result.segments] : [];
-  $("segments").replaceChildren(...parts.map(partButton));
-  const marks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
-    const textContent = clock(share * result.seconds, result.seconds < 60 ? 1 : 0);
-    return Object.assign(document.createElement("span"), { textContent });
-  });
+  lanes = (speakers ?? [{}]).map(({ speaker }) => makeLane(speaker));
+  $("lanes").replaceChildren(...lanes.map(({ element }) => element));
+  const marks = [0, 0.25, 0.5, 0.75, 1].map((share) => make("span", clock(share * seconds, seconds < 60 ? 1 : 0)));
   $("axis").replaceChildren(...marks);
-  $("result").hidden = false;
+
+  parts = segments.length > 1 ? [result, ...segments] : [];
+  const chips = parts.map((part) => {
+    if (part === result) return chip("All of it", "", null, () => choose(part));
+    const note = [clock(part.start), part.speaker].filter(Boolean).join(" ");
+    return chip(part.emotion, note, colours[part.emotion], () => choose(part));
+  });
+  fillChips($("segments"), chips);
+  showSpeakers(result, choose);
   showAnswer(result);
-  draw();
 }
 
-export function pause() {
-  audio.pause();
+function makeLane(speaker) {
+  const element = copy("lane");
+  const [label, canvas] = element.children;
+  const segments = result.segments.filter((segment) => speaker === undefined || segment.speaker === speaker);
+  label.textContent = speaker ?? "";
+  canvas.ariaLabel = `Waveform${speaker ? ` of ${speaker}` : ""}, coloured by emotion`;
+  canvas.onclick = (event) => {
+    const { time, segment } = pointedAt(event, result.seconds, segments);
+    if (segment) choose(segment);
+    else seek(time);
+  };
+  return { element, canvas, segments };
+}
+
+function choose(part) {
+  showAnswer(part);
+  $("verdict").scrollIntoView({ block: "nearest" });
+  if (part !== result) return play(part.start, part.end);
+  pause();
+  seek(0);
+}
+
+// Through a pause the last answer stays. Where two people talk at once, the later one shows.
+function follow(time) {
+  if (!parts.length) return;
+  const begun = result.segments.filter(({ start }) => start <= time);
+  const part = time === Infinity ? result : (begun.findLast(({ end }) => time < end) ?? begun.at(-1) ?? result);
+  if (part !== shown) showAnswer(part);
 }
 
 function showAnswer(answer) {
-  const { emotion, probabilities, likely } = answer;
-  const span = answer === result ? "" : `${clock(answer.start, 1)} to `;
-  $("subject").textContent = `${result.file} · ${span}${clock(answer.end ?? result.seconds, 1)}`;
-  $("emotion").textContent = emotion ?? "no speech";
-  $("emotion").style.setProperty("--colour", colours[emotion] ?? "");
-  $("confidence").textContent = emotion === null ? "" : percent(probabilities[emotion]);
+  shown = answer;
+  const { emotion, probabilities, likely, speaker } = answer;
+  const span = answer === result ? clock(result.seconds, 1) : `${clock(answer.start, 1)} to ${clock(answer.end, 1)}`;
+  const who = answer === result && result.speakers?.length > 1 ? "all speakers" : speaker;
+  $("subject").textContent = [result.file, who, span].filter(Boolean).join(" · ");
+  headline($("verdict"), answer, result.colours);
   $("likely").textContent =
     emotion === null
       ? "No voice was heard. Try again, closer to the microphone."
@@ -54,71 +75,21 @@ function showAnswer(answer) {
 
   const ranked = Object.entries(probabilities).sort(([, a], [, b]) => b - a);
   const rows = ranked.map(([name, share]) => {
-    const row = copy("bar");
+    const row = paint(copy("bar"), result.colours[name]);
     row.firstChild.textContent = name;
     row.lastChild.textContent = percent(share);
     row.classList.toggle("likely", likely.includes(name));
-    row.style.setProperty("--colour", colours[name]);
     row.style.setProperty("--share", `${100 * share}%`);
     return row;
   });
   $("probabilities").replaceChildren(...rows);
-}
-
-function partButton(part) {
-  const button = copy("segment");
-  const whole = part === result;
-  button.querySelector("b").textContent = whole ? "All of it" : part.emotion;
-  button.querySelector("span").textContent = whole ? "" : clock(part.start);
-  button.style.setProperty("--colour", whole ? "" : colours[part.emotion]);
-  button.ariaPressed = whole;
-  button.onclick = () => {
-    for (const other of $("segments").children) other.ariaPressed = other === button;
-    showAnswer(part);
-    seek(part.start ?? 0);
-    if (whole) audio.pause();
-    else play(part.end);
-  };
-  return button;
-}
-
-function play(until = Infinity) {
-  stopAt = until;
-  audio.play().catch(() => {}); // `onerror` tells of a format that this browser cannot play
-}
-
-function seek(seconds) {
-  stopAt = Infinity;
-  audio.currentTime = Math.min(Math.max(seconds, 0), result.seconds);
-  showPosition(audio.currentTime);
-}
-
-function showPosition(seconds) {
-  $("seek").value = seconds;
-  $("seek").ariaValueText = clock(seconds, 1);
-  $("playhead").style.setProperty("--position", `${Math.min(seconds / result.seconds, 1) * 100}%`);
-}
-
-function follow() {
-  if (audio.currentTime >= stopAt) audio.pause();
-  showPosition(audio.currentTime);
-  if (!audio.paused) requestAnimationFrame(follow);
+  pressChip($("segments"), parts.indexOf(answer));
+  draw();
 }
 
 function draw() {
-  if (result) drawWaveform($("waveform"), result, colours);
+  for (const { canvas, segments } of lanes) drawLane(canvas, result, segments, shown);
 }
 
-audio.onplay = () => {
-  $("play").ariaLabel = "Pause";
-  follow();
-};
-audio.onpause = () => ($("play").ariaLabel = "Play");
-audio.onerror = () => {
-  $("play").disabled = true;
-  $("status").textContent = "This browser cannot play that format, but the answer stands.";
-};
-$("play").onclick = () => (audio.paused ? play() : audio.pause());
-$("seek").oninput = () => seek($("seek").valueAsNumber);
-new ResizeObserver(draw).observe($("waveform"));
+new ResizeObserver(draw).observe($("lanes"));
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;

@@ -1,8 +1,9 @@
 const STEP = 4;
 const PAUSE_COLOUR = "#8792a566";
+const REACH = 8; // pixels: a finger is wider than a short stretch
 
-// Bars of the recording's peaks, on a tinted band for each segment.
-export function drawWaveform(canvas, { waveform, seconds, segments }, colours) {
+// Bars of the recording's peaks, on a tinted band for each segment of one lane.
+export function drawLane(canvas, { waveform, seconds, colours, speakers }, segments, chosen) {
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -16,21 +17,32 @@ export function drawWaveform(canvas, { waveform, seconds, segments }, colours) {
   };
 
   pen.font = "600 12px Inter, system-ui, sans-serif";
-  for (const { start, end, emotion } of segments) {
+  for (const segment of segments) {
+    const { start, end, emotion } = segment;
     const [left, span] = [start, end - start].map((time) => (time / seconds) * width);
-    fill(`${colours[emotion]}1c`, left, 0, Math.max(span - 1, 1), height, 8);
+    fill(colours[emotion] + (segment === chosen ? "55" : "1c"), left, 0, Math.max(span - 1, 2), height, 8);
     pen.fillStyle = getComputedStyle(canvas).color;
-    if (pen.measureText(emotion).width + 14 < span) pen.fillText(emotion, left + 7, 17);
+    if (pen.measureText(emotion).width + 14 < span) pen.fillText(emotion, left + 7, 16);
   }
 
-  const room = height - 32;
+  const room = height - 26;
   for (let x = 0; x < width; x += STEP) {
-    const [first, last] = [x, x + STEP].map((at) => Math.floor((at / width) * waveform.length));
-    // The root keeps a whisper visible beside a shout.
-    const size = Math.max(2, room * Math.sqrt(Math.max(...waveform.slice(first, last + 1))));
-    const time = ((x + STEP / 2) / width) * seconds;
-    const segment = segments.find(({ start, end }) => start <= time && time < end);
-    const colour = segment ? colours[segment.emotion] : PAUSE_COLOUR;
-    fill(colour, x, 25 + (room - size) / 2, STEP - 1.5, size, 2);
+    const [from, to] = [x, x + STEP].map((at) => at / width);
+    // By overlap, since a stretch can be shorter than a bar.
+    const overlap = ({ start, end }) => Math.min(end, to * seconds) - Math.max(start, from * seconds);
+    const [segment] = segments.filter((one) => overlap(one) > 0).sort((a, b) => overlap(b) - overlap(a));
+    const peaks = waveform.slice(Math.floor(from * waveform.length), Math.floor(to * waveform.length) + 1);
+    // The root keeps a whisper visible beside a shout. Between a speaker's turns the sound is another's.
+    const size = Math.max(segment ? 4 : 2, segment || !speakers ? room * Math.sqrt(Math.max(...peaks)) : 0);
+    fill(segment ? colours[segment.emotion] : PAUSE_COLOUR, x, 21 + (room - size) / 2, STEP - 1.5, size, 2);
   }
+}
+
+// The time under a click, and the segment there or within reach.
+export function pointedAt(event, seconds, segments) {
+  const perPixel = seconds / event.target.clientWidth;
+  const time = event.offsetX * perPixel;
+  const distance = ({ start, end }) => Math.max(start - time, time - end, 0);
+  const [segment] = segments.filter((one) => distance(one) <= REACH * perPixel).sort((a, b) => distance(a) - distance(b));
+  return { time, segment };
 }
