@@ -1,6 +1,5 @@
 """Firefox through WebDriver BiDi, and a way to hear what a page plays."""
 
-import io
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import soundfile
 import soxr
-from recordings import ANGRY, RATE, SAD, noise, silence, speech
+from recordings import ANGRY, RATE, SAD, silence, speech
 from scipy.signal import correlate
 from websockets.sync.client import connect
 
@@ -130,20 +129,11 @@ def open_firefox(profile, settings):
 
 def uneven_mp3(corpora, path):
     """Noise takes many bytes a second and silence few, so a place cannot be told from the size."""
-    last = speech(corpora, ANGRY)[RATE // 2 : 2 * RATE]
-    samples = np.r_[
-        speech(corpora, SAD)[: 3 * RATE], noise(12, 0.02), silence(12), last, silence(12)
-    ]
-    soundfile.write(
-        encoded := io.BytesIO(),
-        soxr.resample(samples, RATE, 44100),
-        44100,
-        format="MP3",
-        bitrate_mode="VARIABLE",
-        compression_level=0.1,
-    )
-    path.write_bytes(encoded.getvalue())
-    return samples
+    first, last = (speech(corpora, name)[RATE // 2 : 2 * RATE] for name in (SAD, ANGRY))
+    samples = soxr.resample(np.r_[first, silence(38), last, silence(7)], RATE, 44100)
+    samples[3 * 44100 : 33 * 44100] = np.random.default_rng(0).normal(0, 0.1, 30 * 44100)
+    soundfile.write(path, samples, 44100, bitrate_mode="VARIABLE", compression_level=0)
+    return soxr.resample(samples, 44100, RATE)
 
 
 def played_span(page, samples):
