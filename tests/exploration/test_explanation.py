@@ -59,7 +59,12 @@ def test_the_named_stretch_is_where_the_evidence_lies(before, page, tmp_path):
 
 
 def test_no_stretch_is_named_where_none_matters_and_silence_is_refused():
-    assert "No one stretch decides" in str(explain(model_of(lambda _: 1), generated(), RATE))
+    assert explain(model_of(lambda _: 1), generated(), RATE).findings[-1].startswith("No one")
+    samples = generated()
+    samples[RATE : RATE + 800] += tone(7000, 0.05)
+    sure = explain(model_of(lambda sound: 6 + whistle(sound)), samples, RATE)
+    assert sure.findings[-1].startswith("It leans most on")
+    assert sure.stretches["start"][0] < 1.025 < sure.stretches["end"][0]
     with pytest.raises(UserError, match="holds no speech"):
         explain(model_of(whistle), silence(2), RATE)
 

@@ -23,7 +23,9 @@ from affetto.reporting.style import ACCENT, INK, WARM, drawing
 
 STRETCHES = 12
 SHORTEST_STRETCH_SECONDS, FADE_SECONDS, LONGEST_SECONDS = 0.2, 0.01, 600
-LEAST_EFFECT = 0.02  # on a probability, for a stretch to be named
+# For a stretch to be named. Near certainty, it can move the odds and hardly the probability.
+LEAST_EFFECT, LEAST_LOG_ODDS = 0.02, 0.5
+TINY = 1e-12
 OUTLINE_POINTS = 900
 
 
@@ -32,7 +34,8 @@ class Explanation:
     """An answer, and what is left of it when each stretch of the speech is cut out.
 
     `stretches` has `start` and `end` in seconds, `effect` (by how much the answer's probability
-    falls without the stretch) and `without` (the answer then). The most decisive comes first.
+    falls without the stretch), `log_odds` (the same fall in log-odds) and `without` (the answer
+    then). The most decisive comes first.
     """
 
     model: Recognizer
@@ -55,9 +58,9 @@ class Explanation:
                 f"{self.probability - row.effect:.0%}{turn}."
             )
         if not lines[1:]:
-            lines.append(
-                f"No one stretch decides it: none is worth {100 * LEAST_EFFECT:.0f} points."
-            )
+            lines.append("No one stretch decides it: the answer is about as sure without each.")
+            if (first := self.stretches.iloc[0])["log_odds"] >= LEAST_LOG_ODDS:
+                lines.append(f"It leans most on {first['start']:.2f} to {first['end']:.2f} s.")
         return lines
 
     def save(self, path: StrPath, title: str = "a recording") -> None:
@@ -75,10 +78,10 @@ class Explanation:
         times = (steps + 0.5) * self.seconds / len(self.peaks)
         wave.fill_between(times, -outline, outline, color=INK, linewidth=0.3, zorder=2)
         wave.set_axis_off()
-        strongest = max(self.stretches["effect"].abs().max(), 2 * LEAST_EFFECT)
+        strongest = max(self.stretches["log_odds"].abs().max(), LEAST_LOG_ODDS)
         for row in self.stretches.itertuples():
             look = {"facecolor": WARM if row.effect > 0 else ACCENT, "edgecolor": "white"}
-            wave.axvspan(row.start, row.end, alpha=0.5 * abs(row.effect) / strongest, **look)
+            wave.axvspan(row.start, row.end, alpha=0.5 * abs(row.log_odds) / strongest, **look)
             bars.bar(row.start, row.effect, row.end - row.start, align="edge", **look)
         bars.axhline(0, color="#c9cedb", linewidth=0.8)
         bars.update_datalim([(0, 2 * LEAST_EFFECT)])
@@ -129,13 +132,18 @@ def explain(
     for (number, first, last, _), left in zip(cuts, thread_map(without, cuts), strict=True):
         start, rate = pieces[number].start, pieces[number].sound.rate
         times = round(start + first / rate, 3), round(start + last / rate, 3)
-        rows.append((*times, answer[best] - left[best], model.emotions[left.argmax()]))
-    table = pd.DataFrame(rows, columns=["start", "end", "effect", "without"])
-    table = table.sort_values("effect", ascending=False, ignore_index=True)
+        falls = answer[best] - left[best], _log_odds(answer, best) - _log_odds(left, best)
+        rows.append((*times, *falls, model.emotions[left.argmax()]))
+    table = pd.DataFrame(rows, columns=["start", "end", "effect", "log_odds", "without"])
+    table = table.sort_values("log_odds", ascending=False, ignore_index=True)
     peaks = np.concatenate(recording.peaks)
     return Explanation(
         model, model.emotions[best], float(answer[best]), table, recording.seconds, peaks
     )
+
+
+def _log_odds(shares: np.ndarray, number: int) -> float:
+    return float(np.log((shares[number] + TINY) / (np.delete(shares, number).sum() + TINY)))
 
 
 def _cuts(pieces: Sequence[Utterance], stretches: int) -> Iterator[tuple[int, int, int, bool]]:

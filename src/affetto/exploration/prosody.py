@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 
-import av
 import numpy as np
 import pandas as pd
 import soxr
@@ -27,25 +26,26 @@ from affetto.reporting.style import drawing
 
 CLIPS = 12
 NO_MOVE = 0.001  # of any probability
+HOP_SECONDS = 0.0125
+REACH_SECONDS = 0.007  # half a period of the lowest voice
 
 
 def change_pace(sound: Sound, percent: float) -> Sound:
-    """Faster or slower at the same pitch, by FFmpeg's waveform-similarity overlap-add."""
-    graph = av.filter.Graph()
-    source = graph.add_abuffer(sample_rate=sound.rate, format="flt", layout="mono")
-    tempo = graph.add("atempo", str(1 + percent / 100))
-    graph.link_nodes(source, tempo, graph.add("abuffersink")).configure()
-    samples = np.ascontiguousarray(sound.samples[None], np.float32)
-    frame = av.AudioFrame.from_ndarray(samples, format="flt", layout="mono")
-    frame.sample_rate = sound.rate
-    graph.push(frame)
-    graph.push(None)
-    blocks = []
-    while True:
-        try:
-            blocks.append(graph.pull().to_ndarray()[0])
-        except EOFError:
-            return Sound(np.concatenate(blocks), sound.rate)
+    """Faster or slower at the same pitch, by waveform-similarity overlap-add (WSOLA).
+
+    FFmpeg's `atempo` has frames long enough for music, whose echo moves answers by itself.
+    """
+    hop, reach = round(HOP_SECONDS * sound.rate), round(REACH_SECONDS * sound.rate)
+    window, speed = np.hanning(2 * hop + 1)[:-1], 1 + percent / 100
+    length = round(len(sound.samples) / speed)
+    samples = np.pad(sound.samples, (hop + reach, 6 * hop + 2 * reach))
+    output, start = np.zeros(length + 4 * hop, np.float32), reach - hop
+    for place in range(0, length + hop, hop):
+        continuation, first = samples[start + hop : start + 3 * hop], round(place * speed)
+        nearby = samples[first : first + 2 * (hop + reach)]
+        start = first + int(np.correlate(nearby, window * continuation).argmax())
+        output[place : place + 2 * hop] += window * samples[start : start + 2 * hop]
+    return Sound(output[hop : hop + length], sound.rate)
 
 
 def change_pitch(sound: Sound, semitones: float) -> Sound:
@@ -71,7 +71,7 @@ CHANGES: dict[str, tuple[Callable[[Sound, float], Sound], tuple[int, ...]]] = {
     "loudness": (change_loudness, (-12, 12)),
     "control": (there_and_back, (10,)),
 }
-UNITS = {"pitch": "semitones", "pace": "% faster", "loudness": "dB"}
+UNITS = {"pitch": "semitones", "pace": "percent", "loudness": "dB"}
 EXTREMES = {
     "pitch": ("{} semitones lower", "{} semitones higher"),
     "pace": ("{}% slower", "{}% faster"),
