@@ -116,6 +116,14 @@ def test_a_lead_that_the_speakers_do_not_share_may_be_luck():
     assert "leads" not in summary.leader([even])
 
 
+def test_a_score_says_which_clips_were_trained_and_tested_on(tmp_path):
+    split = {"train_on": {"language": ["DK"]}, "test_on": {"language": ["EN"]}}
+    result = make_result(speakers=[1, 2], parameters={"model": {}, "split": split})
+    page = report_page([result], {}, {}, tmp_path)
+    assert "<h3>voices (language EN)" in page
+    assert "model (trained on language DK) has a UAR" in page
+
+
 def test_the_weakest_speaker_and_the_commonest_confusion_are_named():
     result = make_result(right=lambda row: 1 - 0.8 * (row["number"] == 3) * (row["label"] < "b"))
     stray = result.predictions.head(1).assign(speaker="once", label="neutral")

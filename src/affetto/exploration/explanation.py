@@ -17,7 +17,8 @@ from affetto.audio.segmentation import Utterance
 from affetto.errors import UserError
 from affetto.exploration.pages import inline, render, save_page
 from affetto.files import StrPath
-from affetto.inference.recognizer import Recognizer, Recording, Source
+from affetto.inference.recognizer import Recognizer
+from affetto.inference.recording import Recording, Source
 from affetto.parallel import thread_map
 from affetto.reporting.style import ACCENT, INK, WARM, drawing
 

@@ -17,7 +17,8 @@ from affetto.exploration.explanation import check_model, model_name, probabiliti
 from affetto.exploration.pages import inline, render, save_page
 from affetto.files import StrPath
 from affetto.inference.prediction import colours
-from affetto.inference.recognizer import Recognizer, Source
+from affetto.inference.recognizer import Recognizer
+from affetto.inference.recording import Source
 from affetto.parallel import thread_map
 from affetto.progress import progress
 from affetto.reporting.figures import short_names

@@ -13,6 +13,7 @@ SCORED = {
     "known": "by speakers that it trained on, each scored by a fold that never heard them",
     "copy": "of its own corpus, or near copies, each scored by the fold that tested it",
 }
+PROTOCOLS = {"speakers": "unseen speakers", "corpora": "each corpus left out in turn"}
 LEFT_OUT = {
     "copy": "that it trained on, or near copies",
     "known": "by speakers whom every fold may have heard",
@@ -78,13 +79,34 @@ def terms(result: Result) -> str:
     parts = [
         f"{len(provenance.classes)} classes",
         gender and f"{gender} speakers",
-        "unseen speakers"
-        if provenance.protocol == "speakers"
-        else f"protocol {provenance.protocol}",
+        PROTOCOLS.get(provenance.protocol, f"protocol {provenance.protocol}"),
         f"only {provenance.tested_folds} of the folds" if provenance.tested_folds else "",
         f"{len(result.predictions):,} clips",
     ]
     return ", ".join(filter(None, parts))
+
+
+def tested_on(result: Result) -> str:
+    """Its corpora, with any filter that chose the tested clips."""
+    split = result.provenance.split
+    chosen = _in_words(split.where | split.test_on)
+    return f"{corpora(result.provenance)}{f' ({chosen})' * bool(chosen)}"
+
+
+def marks(result: Result) -> list[str]:
+    """Its caveats, after what sets its training apart from that of others on the same clips."""
+    split = result.provenance.split
+    dev = {"test": "tested on the dev part", "unused": "not trained on the dev part"}.get(split.dev)
+    trained = split.train_on and f"trained on {_in_words(split.train_on)}"
+    return [*(mark for mark in (trained, dev) if mark), *result.provenance.caveats]
+
+
+def marked(result: Result) -> str:
+    return f"{result.name} ({'; '.join(own)})" if (own := marks(result)) else result.name
+
+
+def _in_words(values: Mapping[str, list[Any]]) -> str:
+    return ", ".join(f"{column} {' or '.join(map(str, own))}" for column, own in values.items())
 
 
 def is_outside(evaluation: Mapping[str, Any], provenance: Provenance) -> bool:

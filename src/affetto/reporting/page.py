@@ -30,11 +30,13 @@ FILTERS = (
     "corpora",
     "flatten",
     "interval",
+    "marks",
     "percent",
     "points",
     "speech",
     "standing",
     "terms",
+    "tested_on",
 )
 TEMPLATES.filters.update({name: getattr(formatting, name) for name in FILTERS}, in_order=in_order)
 

@@ -7,7 +7,7 @@ from affetto.errors import some
 from affetto.evaluation.comparison import LEVEL, compare
 from affetto.evaluation.metrics import confusion, uar_by
 from affetto.evaluation.results import Result
-from affetto.reporting.formatting import corpora, interval, percent, points, titled
+from affetto.reporting.formatting import interval, marked, percent, points, tested_on
 
 CHAMPION_SCRIPT = "report.js"
 FEWEST_CLIPS = 10  # with fewer, the weakest speaker is only the unluckiest
@@ -16,12 +16,12 @@ FEWEST_CLIPS = 10  # with fewer, the weakest speaker is only the unluckiest
 def leader(group: Sequence[Result]) -> str:
     """Of results on the same clips, the best first: which leads, and whether that may be luck."""
     best, *rivals = group
-    name = titled(best.provenance)
+    name = marked(best)
     score = f"a UAR of {percent(best.metrics['uar'])}% ({interval(best.metrics)})"
     if not rivals:
         return f"{name} has {score}, where chance is {percent(1 / len(best.provenance.classes))}%."
     closest, *others = (compare(best, rival) for rival in rivals)
-    second = titled(closest.b.provenance)
+    second = marked(closest.b)
     if closest.difference is None:
         return f"{name} leads with {score}, but no paired test applies. {closest.reasons[0]}"
     assert closest.low is not None and closest.high is not None and closest.p_value is not None
@@ -86,8 +86,8 @@ def champion_script(result: Result, forced: bool = False) -> str:
     The report is a stage's output and promotion is no stage, so the report cannot hold this itself.
     """
     text = (
-        f"The champion in models/champion is {titled(result.provenance)}, with a UAR of "
+        f"The champion in models/champion is {marked(result)}, with a UAR of "
         f"{percent(result.metrics['uar'])}% ({interval(result.metrics)}) on "
-        f"{corpora(result.provenance)}.{' It was promoted against the gate.' * forced}"
+        f"{tested_on(result)}.{' It was promoted against the gate.' * forced}"
     )
     return f"showChampion({json.dumps({'key': result.provenance.key, 'text': text})});\n"
