@@ -86,7 +86,7 @@ class Corrections:
 
     def table(self) -> pd.DataFrame:
         """Every clip with all of its columns and its corrected label, as `affetto add` takes it."""
-        clips = self.clips
+        clips, corrected = self.clips, self.read()
         known = [
             name
             for name in ("speaker", "gender", "sentence", "start", "end")
@@ -96,7 +96,7 @@ class Corrections:
         table = clips[["path", "emotion", *known, *clips.columns.difference(list(COLUMNS), False)]]
         table = table.assign(
             path=[str((self.data.root / path).absolute()) for path in clips["path"]],
-            emotion=clips["clip"].map(self.read()).fillna(clips["emotion"]),
+            emotion=[corrected.get(clip, own) for clip, own in clips["emotion"].items()],
             emotion_before=clips["emotion"],
         )
         if CHANNEL in table:
