@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from made_recognizers import CLASSES, LOUD, QUIET, by_level, call
-from recordings import RATE, noise
+from recordings import ANGRY, RATE, SAD, noise, speech
 from typer.testing import CliRunner
 
 import affetto
@@ -43,6 +43,11 @@ def test_each_channels_voice_is_heard_apart_and_its_crosstalk_is_not(crosstalk):
     assert (agent["emotion"], caller["emotion"]) == ("neutral", "anger")
     assert caller["summary"]["shares"]["anger"] == pytest.approx(2 / 3, abs=0.05)
     assert caller["summary"]["change"]["start"] == "neutral"
+
+
+def test_two_real_voices_that_talk_at_once_are_heard_apart(corpora):
+    both = [speech(corpora, name)[: 3 * RATE] for name in (ANGRY, SAD)]
+    assert len(heard(both).speakers) == 2
 
 
 STEREO = {

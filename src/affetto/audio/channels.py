@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from affetto.audio.decoding.base import Blocks
-from affetto.audio.segmentation import MARGIN, Segmenter, Utterance
+from affetto.audio.segmentation import MARGIN, WINDOW_SECONDS, Segmenter, Utterance
 from affetto.audio.vad import FRAME_SECONDS
 
 HOLD = 8  # frames to each side, which outlast a delay between the channels and the early echoes
@@ -21,6 +21,8 @@ FEWEST_PEAKS = 8  # frames, about two words' worth
 LEAST_SWING_DB = 14
 ABOVE_CROSSTALK_DB = 5
 LEAST_SPEECH_SECONDS = 0.8
+SAME_ENVELOPE = 0.72  # a correlation that one voice keeps even in a hall
+SAME_WAVE = 16  # standard deviations of the whitened cross-correlation; chance gives up to 12
 
 Voices = dict[int, np.ndarray | None]  # by channel: the frames that are no crosstalk, or None: all
 
@@ -35,9 +37,10 @@ def find_voices(read: Callable[[], Blocks], every: bool = False) -> Voices:
     if every:
         return {channel: _own(levels, crosstalk, channel) for channel in range(len(levels))}
     distinct: list[int] = []
-    for channel in np.argsort(-levels.max(axis=1, initial=-np.inf), kind="stable").tolist():
-        if not distinct or (channel, distinct[0]) in crosstalk:
-            distinct += [channel] * all((channel, other) in crosstalk for other in distinct)
+    for channel in np.argsort(-levels.max(axis=1), kind="stable").tolist():
+        pairs = ((channel, other) for other in distinct)
+        if all(pair in crosstalk or _unrelated(read, levels, pair) for pair in pairs):
+            distinct.append(channel)
     if len(distinct) < 2:
         return {}
     voices = {channel: _own(levels, crosstalk, channel) for channel in sorted(distinct)}
@@ -72,13 +75,11 @@ def channel_name(channel: int) -> str:
     return f"channel {channel}"
 
 
-def busiest(voices: Voices, spans: Iterable[tuple[float, float]]) -> int:
-    """The channel whose own voice fills the most of these times."""
+def busiest(voices: Voices, spans: Iterable[tuple[float, float]]) -> int | None:
+    """The channel whose own voice fills the most of these times, if the voices take turns."""
     parts = [slice(int(start / FRAME_SECONDS), int(end / FRAME_SECONDS)) for start, end in spans]
-    filled = {
-        c: 0 if own is None else sum(own[p].sum() for p in parts) for c, own in voices.items()
-    }
-    return max(filled, key=filled.__getitem__)
+    masks = {channel: own for channel, own in voices.items() if own is not None}
+    return max(masks, key=lambda c: sum(masks[c][part].sum() for part in parts), default=None)
 
 
 def _levels(blocks: Blocks) -> np.ndarray:
@@ -115,6 +116,24 @@ def _crosstalk(levels: np.ndarray) -> dict[tuple[int, int], float]:
             if lead - lag >= LEAST_SWING_DB:
                 found[one, other] = -float(lead)
     return found
+
+
+def _unrelated(read: Callable[[], Blocks], levels: np.ndarray, pair: tuple[int, int]) -> bool:
+    """For a clip whose speakers talk at once and take no turns: nothing of one is in the other."""
+    one, other = 10 ** (levels[list(pair)] / 40)
+    if len(one) * FRAME_SECONDS > WINDOW_SECONDS or not (np.ptp(one) and np.ptp(other)):
+        return False
+    heard = _around((one > one.max() / 5) | (other > other.max() / 5), 2).any(axis=-1)
+    shifted = _around(other, HOLD)[heard].T
+    with np.errstate(all="ignore"):
+        if not np.corrcoef(one[heard], shifted)[0, 1:].max() < SAME_ENVELOPE:
+            return False
+    waves = np.hstack([[channel_of(frames, channel) for channel in pair] for frames, _ in read()])
+    # Tapered, or the edges that both share would pass for a common sound.
+    first, second = np.fft.rfft(waves * np.hanning(waves.shape[1]), 1 << waves[0].size.bit_length())
+    cross = first * second.conj()
+    correlation = np.fft.irfft(cross / (np.abs(cross) + 1e-30))  # GCC-PHAT
+    return bool(np.abs(correlation).max() < SAME_WAVE * correlation.std())
 
 
 def _own(

@@ -112,8 +112,6 @@ class Recording:
 
     def _with_channels(self, turns: list[Turn]) -> list[tuple[Turn, int | None]]:
         """Where channels differ, each speaker is heard on theirs, which names a nameless one."""
-        if not self._voices:
-            return [(turn._replace(speaker=turn.speaker or UNNAMED), None) for turn in turns]
         homes = {
             name: busiest(self._voices, (turn[:2] for turn in turns if turn.speaker == name))
             for name in {turn.speaker for turn in turns}
@@ -121,7 +119,8 @@ class Recording:
         placed: list[tuple[Turn, int | None]] = []
         for turn in turns:
             channel = homes[turn.speaker] if turn.speaker else busiest(self._voices, [turn[:2]])
-            placed.append((turn._replace(speaker=turn.speaker or channel_name(channel)), channel))
+            name = UNNAMED if channel is None else channel_name(channel)
+            placed.append((turn._replace(speaker=turn.speaker or name), channel))
         return placed
 
     def _cut_turns(self) -> Iterator[Utterance]:
