@@ -149,7 +149,7 @@ def _own(
         return None
     explained = np.maximum(np.max(leaks, axis=0), _floor(levels[channel]))
     above = levels[channel] > explained + ABOVE_CROSSTALK_DB
-    return _around(_around(above, 1).all(axis=-1), MARGIN).any(axis=-1)
+    return _around(_around(above, 1).min(axis=-1), MARGIN).max(axis=-1)
 
 
 def _floor(levels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -46,10 +46,7 @@ class Format(StrEnum):
     csv = "csv"
 
 
-class Channels(StrEnum):
-    auto = "auto"
-    mix = "mix"
-    split = "split"
+Channels = Literal["auto", "mix", "split"]
 
 
 def predict(
@@ -104,7 +101,7 @@ def predict(
     channels: Annotated[
         Channels,
         typer.Option(help="auto hears the channels apart if they carry different voices."),
-    ] = Channels.auto,
+    ] = "auto",
     baseline: Annotated[
         bool,
         typer.Option(
@@ -139,7 +136,7 @@ def predict(
         unknown, known = (list(_expand(own or [])) for own in (adapt, neutral))
         recognizer = recognizer.adapted(unknown, neutral=known)
     if live:
-        _follow(recognizer, names[0], rate, channels is Channels.split)
+        _follow(recognizer, names[0], rate, channels == "split")
         return
     batch = _Batch(recognizer, names, timeline or export is not None, turns, channels, baseline)
     raise typer.Exit(int(not batch.run(format or Format.table, export)))
@@ -209,7 +206,7 @@ class _Batch:
         """A CSV's heading depends on it, so outcomes wait for as long as it is in doubt."""
         from affetto.audio.sound import is_surely_mono
 
-        if self.turns or self.channels is Channels.mix:
+        if self.turns or self.channels == "mix":
             return bool(self.turns), outcomes
         doubtful = next(
             (n for n in range(len(paths), 0, -1) if not is_surely_mono(paths[n - 1])), 0

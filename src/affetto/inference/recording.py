@@ -237,7 +237,7 @@ def _blocks(source: Source, rate: int | None, longest: float) -> Blocks:
     if isinstance(source, bytes | bytearray):
         return stream_channels(bytes(source), longest)
     if isinstance(source, Sound):
-        source, rate = source.samples, source.rate
+        return _blocks(source.samples, source.rate, longest)
     if isinstance(source, tuple | list) and any(isinstance(x, str | PathLike) for x in source[:1]):
         raise UserError("`predict` takes one recording. Give a list of files to `predict_many`.")
     if isinstance(source, tuple | list) and {*map(np.isscalar, source[:2])} == {True, False}:
