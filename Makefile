@@ -6,9 +6,9 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed-$(EXTRAS)
 
 export PATH := $(BIN):$(PATH)
-export RAVDESS DEMOS
+export RAVDESS DEMOS CORPORA
 
-.PHONY: run demo papers ui test test-team lint bench install
+.PHONY: run demo papers general ui test test-team lint bench install
 
 run: install
 	"$(BIN)/affetto" run --or-demo --promote whisper
@@ -18,6 +18,9 @@ demo: install
 
 papers: install
 	"$(BIN)/affetto" papers $(if $(DEMOS),--demos "$$DEMOS") $(if $(FULL),--full)
+
+general: install
+	"$(BIN)/affetto" general --ship src/affetto/heads
 
 ui: install
 	"$(BIN)/affetto" ui

@@ -89,6 +89,8 @@ stages:
         - .versions/evaluate
       metrics:
         - reports/evaluations/${key}.json: {cache: false}
+      plots:
+        - reports/evaluated/${key}.csv: {template: confusion_normalized, x: predicted, y: label}
 
   report:
     cmd: affetto stage report

@@ -27,6 +27,10 @@ from affetto.pipeline.params import read_params
 QUICK = {"features": {"kind": "mfcc", "coefficients": 13}, "inner_folds": 0}
 WITH_EXAMPLES = ["", ".api", ".embedder", ".data.dataset", ".inference.recognizer"]
 WITH_EXAMPLES += [".models.discretisation", ".models.selection"]
+WITH_EXAMPLES += [
+    f".exploration.{name}"
+    for name in ("inspection", "listening", "corrections", "explanation", "prosody")
+]
 IN_A_NOTEBOOK = """
 import json, sys, affetto
 source, changes, output = json.loads(sys.argv[1])

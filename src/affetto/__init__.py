@@ -10,13 +10,42 @@ if TYPE_CHECKING:
     from affetto.api import cross_validate, embed, evaluate, fit
     from affetto.data.dataset import Dataset
     from affetto.embedder import Embedder
+    from affetto.evaluation.comparison import compare
+    from affetto.exploration.corrections import doubtful
+    from affetto.exploration.explanation import explain
+    from affetto.exploration.inspection import inspect
+    from affetto.exploration.listening import listen
+    from affetto.exploration.prosody import sensitivity
     from affetto.inference.recognizer import Recognizer
 
-__all__ = ["Dataset", "Embedder", "cross_validate", "embed", "evaluate", "fit", "load"]
+__all__ = [
+    "Dataset",
+    "Embedder",
+    "compare",
+    "cross_validate",
+    "doubtful",
+    "embed",
+    "evaluate",
+    "explain",
+    "fit",
+    "inspect",
+    "listen",
+    "load",
+    "sensitivity",
+]
 __version__ = VERSION
 
 # Each is imported when it is first used, so that prediction needs none of their libraries.
-_HOMES = {"Dataset": "data.dataset", "Embedder": "embedder"}
+_HOMES = {
+    "inspect": "exploration.inspection",
+    "listen": "exploration.listening",
+    "doubtful": "exploration.corrections",
+    "explain": "exploration.explanation",
+    "sensitivity": "exploration.prosody",
+    "compare": "evaluation.comparison",
+    "Dataset": "data.dataset",
+    "Embedder": "embedder",
+}
 
 # ONNX Runtime reports to its makers unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -26,8 +55,9 @@ def load(name_or_path: str | os.PathLike[str] | None = None) -> "Recognizer":
     """Load a model to predict with.
 
     Args:
-        name_or_path: The folder of a bundle or, in a workspace, the name of an experiment.
-            By default it is the workspace's champion or, with none, `whisper`.
+        name_or_path: `general` or `general-open`, which are built in; the folder of a bundle; or,
+            in a workspace, the name of an experiment. By default it is the workspace's champion,
+            or else its `whisper`. With no workspace, or no model in it, it is `general`.
 
     >>> import affetto
     >>> affetto.fit(affetto.Dataset.read("labels.csv"), "compare-svm").save("calls-model")

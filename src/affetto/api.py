@@ -136,6 +136,7 @@ def evaluate(
     *,
     conditions: str | Iterable[str] = (),
     emotions: str | Iterable[str] | None = None,
+    by: str | Iterable[str] = (),
     cache: StrPath | None = None,
 ) -> Result:
     """Score a model on labelled clips. It may answer with any of its emotions, as in `predict`.
@@ -150,6 +151,7 @@ def evaluate(
         data: Its clips of emotions that the model lacks are left out.
         conditions: Also score under these: `telephone`, `noise`, `room`, `quiet` or `padded`.
         emotions: Score only the clips of these.
+        by: Also score for each value of these columns, in `metrics["by"]`.
         cache: As in `embed`.
 
     Returns:
@@ -162,11 +164,11 @@ def evaluate(
     """
     if not isinstance(model, Recognizer):
         raise UserError("Give the model first, from `affetto.fit` or `affetto.load`.")
-    given = {"conditions": _listed(conditions), "emotions": _listed(emotions)}
+    given = {"conditions": _listed(conditions), "emotions": _listed(emotions), "by": _listed(by)}
     names = {"experiment": model.bundle.name, "clips": _checked(data).name}
     settings = parse(Evaluation, names | given, "evaluate")
     notes: list[str] = []
-    if model.folds and not model.is_adapted:  # the folds' models are not adapted
+    if model.folds and model.classifier is model.bundle.classifier:  # neither adapted nor held
         provenance = model.folds.provenance
         found, table = evaluate_models(model.folds, data, settings, cache_folder(cache))
     else:

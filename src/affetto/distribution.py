@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 from affetto.errors import UserError
 
 VERSION = "0.2.0"
+# The folder of each built-in model's head. `make general` writes them.
+BUILT_IN = {name: Path(__file__).with_name("heads") / name for name in ("general", "general-open")}
 
 
 class NeedsFullAffetto(UserError, ImportError):

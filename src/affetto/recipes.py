@@ -46,6 +46,9 @@ def preset_recipe(name: str, kind: str = "", changes: Mapping[str, Any] = {}) ->
     for part in filter(None, YAML(typ="safe").load_all(render_preset(name, "data", kind))):
         for section, entries in part.items():
             sections[section] = sections.get(section, {}) | (entries or {})
+    # A preset may set others beside the experiment of its own name.
+    own = {key: x for key, x in sections["experiments"].items() if key == f"{name}-data"}
+    sections["experiments"] = own if name == "from-general" else sections["experiments"]
     if len(sections["experiments"]) > 1 or sections.get("pools"):
         raise UserError(
             f"{name} has several experiments or corpora. Use `affetto run {name}` for it."

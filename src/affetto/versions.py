@@ -10,11 +10,12 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from affetto.files import file_hash
+from affetto.distribution import BUILT_IN
+from affetto.files import digest, file_hash
 
 VERSIONS = {
     "decoding": 1,
-    "readers": 2,
+    "readers": 3,
     "duplicates": 1,
     "splits": 1,
     "augmentation": 1,
@@ -25,14 +26,15 @@ VERSIONS = {
     "features/compare": 1,
     "features/mfcc": 1,
     "models/probe": 1,
+    "models/transfer": 1,
     "models/head": 2,
     "models/svm": 1,
     "models/cnn": 1,
     "models/badr-cnn": 1,
     "models/convlstm": 1,
     "models/shi-convlstm": 1,
-    "cross-validation": 1,
-    "evaluation": 1,
+    "cross-validation": 2,
+    "evaluation": 2,
 }
 # Libraries whose own algorithms, such as a codec's, shape a component's output.
 LIBRARIES = {
@@ -52,6 +54,9 @@ def versions(*components: str) -> dict[str, str]:
 
 def kind_versions(family: str, kind: str, kinds: Mapping[str, str]) -> dict[str, str]:
     """The same for a kind of features or model. One with no number goes by its source file."""
+    if (family, kind) == ("models", "transfer"):
+        heads = [file_hash(x) for head in BUILT_IN.values() for x in head.glob("*.safetensors")]
+        return versions("models/probe", "models/transfer") | {"heads": digest(heads)}
     if (component := f"{family}/{kind}") in VERSIONS:
         return versions(component)
     module = find_spec(kinds[kind].partition(":")[0])

@@ -174,3 +174,67 @@ def test_a_pooled_head_learns_to_look_past_what_sets_a_corpus_apart(tmp_path):
     inputs = [frames + np.float32(shift) * own for frames, own in zip(inputs, street, strict=True)]
     found = run(LinearProbe(kind="probe", ridge=1), plan_of(manifest), inputs, tmp_path).predictions
     assert (found["label"] == found["predicted"]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "split", [{"protocol": "given", "column": "part"}, {"train_on": {"part": "train"}}]
+)
+def test_a_side_that_is_only_tested_does_not_change_the_bundle(split, tmp_path):
+    manifest, inputs = corpus()
+    manifest["part"] = np.where(manifest["speaker"] < "4", "train", "test")
+    plan = make_split(manifest, SplitSettings(clips="c", **split), {}).plan(manifest)
+    louder = [frames if own else frames * 3 for frames, own in zip(inputs, plan.final, strict=True)]
+    a, b = (run(PROBE, plan, x, tmp_path / n).final for n, x in (("a", inputs), ("b", louder)))
+    first, second = (model.probabilities(model.outputs(inputs)) for model in (a, b))
+    np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def pool(shift=0.0):
+    """Four corpora of two speakers, each moved by an offset of its own."""
+    manifest, inputs = corpus(speakers=8, voices=0.3)
+    numbers = manifest["speaker"].astype(int) // 2
+    manifest["corpus"] = "c" + numbers.astype(str)
+    manifest["speaker"] = manifest["corpus"] + "/" + manifest["speaker"]
+    offsets = shift * np.random.default_rng(2).normal(size=(4, 24)).astype(np.float32)
+    inputs = [frames + offsets[n] for frames, n in zip(inputs, numbers, strict=True)]
+    plan = make_split(manifest, SplitSettings(clips="c", protocol="corpora"), {}).plan(manifest)
+    return plan, inputs
+
+
+def test_where_corpora_are_left_out_so_are_they_in_the_inner_folds():
+    plan, _ = pool()
+    corpora, (train, test) = plan.rows["corpus"], plan.folds[1]
+    inner = inner_folds(plan.rows, train, 3, 0, by_corpus=True)
+    assert len(inner) == 3
+    for rest, held in inner:
+        assert not set(corpora[rest]) & set(corpora[held])
+        assert not set(corpora[test]) & set(corpora[rest | held])
+
+
+@pytest.mark.parametrize("model", [PROBE, Svm(kind="svm", c=1)], ids=lambda model: model.kind)
+def test_a_corpus_of_little_weight_has_little_say(model, tmp_path):
+    plan, inputs = pool()
+    labels = plan.rows["label"]
+    swapped = labels.map(dict(zip(EMOTIONS, np.roll(EMOTIONS, 1), strict=True)))
+    rows = plan.rows.assign(label=labels.where(plan.rows["corpus"] == "c0", swapped))
+    experiment = Experiment(features="f", split="s", model=model)
+
+    def agrees_with_the_first(weight):
+        weights, scratch = dict.fromkeys(["c1", "c2", "c3"], weight), tmp_path / str(weight)
+        done = fit_folds(
+            experiment, replace(plan, rows=rows), EMOTIONS, inputs, scratch=scratch, weights=weights
+        )
+        return accuracy(done.final, inputs, labels.map(EMOTIONS.index).to_numpy())
+
+    assert agrees_with_the_first(1) < 0.3 < 0.7 < agrees_with_the_first(0.001)
+
+
+def test_the_corpus_penalty_shrinks_what_a_whole_corpus_does_to_the_logits(tmp_path):
+    plan, inputs = pool(shift=1.5)
+
+    def spread(penalty):
+        model = LinearProbe(kind="probe", ridge=40, centre_speakers=False, corpus_penalty=penalty)
+        logits = run(model, plan, inputs, tmp_path / str(penalty)).final.outputs(inputs).logits
+        return pd.DataFrame(logits).groupby(plan.rows["corpus"]).mean().std().mean()
+
+    assert spread(20) < spread(0) / 3

@@ -95,6 +95,7 @@ def test_rollback_goes_back_champion_by_champion(workspace):
     for name in ("good", "fair"):
         roll_back(workspace)
         assert serving(workspace) == aliased(workspace) == name
+        assert f"is {name}," in (workspace.bundle("champion") / "report.js").read_text()
     with pytest.raises(UserError, match="first champion"):
         roll_back(workspace)
     assert verdicts(workspace) == {"fair": "promoted", "good": "rolled back", "best": "rolled back"}

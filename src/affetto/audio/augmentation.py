@@ -25,6 +25,11 @@ def faster(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     return soxr.resample(samples, rate * rng.uniform(1.03, 1.15), rate)
 
 
+def speed(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    """Slower or faster."""
+    return (slower if rng.random() < 0.5 else faster)(samples, rate, rng)
+
+
 def pitch(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     """Another pitch at the same pace. torchaudio's own `pitch_shift` takes seconds a clip."""
     import torch
@@ -133,6 +138,7 @@ EFFECTS: dict[str, Effect] = {
     for effect in (
         slower,
         faster,
+        speed,
         pitch,
         hiss,
         noise,

@@ -38,7 +38,8 @@ def preprocess(
     sound = remove_offset(sound, settings.offset_limit, settings.drift_limit)
     if trim:
         # Zeros go before resampling, so that added silence leaves every sample as it was.
-        sound = Sound(_trim_zeros(sound.samples), sound.rate)
+        trimmed = _trim_zeros(sound.samples)
+        sound = sound if len(trimmed) == len(sound.samples) else Sound(trimmed, sound.rate)
     samples = sound.at(rate).samples
     samples = np.pad(samples, (0, max(0, round(settings.shortest_seconds * rate) - len(samples))))
     if trim:

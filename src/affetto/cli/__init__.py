@@ -25,6 +25,7 @@ def affetto() -> None:
 
 for command in (
     *(workspace.init, workspace.run, workspace.demo, workspace.add, workspace.papers),
+    workspace.general,
     *(workspace.arff, predict.predict, predict.serve),
     *(*service.COMMANDS, *analyse.COMMANDS, *explore.COMMANDS),
     *(mlops.promote, mlops.rollback, mlops.lineage, mlops.retrain),

@@ -33,9 +33,7 @@ def run(
     from affetto.pipeline.runner import locked, wait_for_dvc
 
     workspace = Workspace.find()
-    for name in ("RAVDESS", "RAVDESS_SONG"):
-        if os.environ.get(name):
-            os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
+    _anchor_local_copies()
     with locked(workspace):
         wait_for_dvc(workspace)
         write_presets(workspace, presets or [], corpus)
@@ -48,6 +46,13 @@ def run(
             print(f"\nThat was the demo, on generated speech, and not RAVDESS.\n{why}")
         else:
             run_pipeline(workspace, promote)
+
+
+def _anchor_local_copies() -> None:
+    """A relative path counts from the shell's folder, and stages run in the workspace's."""
+    for name in ("RAVDESS", "RAVDESS_SONG", "CORPORA"):
+        if os.environ.get(name):
+            os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
 
 
 def run_pipeline(workspace: Workspace, promote: str | None = None) -> None:
@@ -171,7 +176,6 @@ def add(
     }
     settings = {key: value for key, value in given.items() if value is not None}
     typer.echo(add_corpus(Workspace.find(), name, path, forget=forget, **settings))
-    typer.echo(f"Train on it with `affetto run{'' if name == 'ravdess' else f' --corpus {name}'}`.")
 
 
 def papers(
@@ -199,6 +203,36 @@ def papers(
     if not full:
         print("The networks are reduced. `--full` (`make papers FULL=1`) trains them as published.")
     print(lacking)
+
+
+def general(
+    directory: Annotated[Path, typer.Argument()] = Path("workspaces", "general"),
+    ship: Annotated[
+        Path | None, typer.Option(help="Copy the heads here, as the package carries them.")
+    ] = None,
+) -> None:
+    """Build and score the built-in models, in a workspace of their own."""
+    from affetto.distribution import BUILT_IN
+    from affetto.inference import builtin
+    from affetto.pipeline.examples import local_corpus, write_general
+    from affetto.pipeline.lifecycle import make_workspace
+    from affetto.pipeline.runner import locked
+
+    workspace = Workspace(directory.expanduser().absolute())
+    if not workspace.params.exists():
+        make_workspace(directory)
+    if ravdess := local_corpus("ravdess"):
+        os.environ["RAVDESS"] = os.environ.get("RAVDESS") or str(ravdess)
+    _anchor_local_copies()
+    with locked(workspace):
+        write_general(workspace, Path(x) if (x := os.environ.get("CORPORA")) else None)
+        run_pipeline(workspace)
+    for name in BUILT_IN if ship else ():
+        assert ship
+        builtin.ship(
+            workspace.bundle(name), workspace.reports / "cards" / f"{name}.md", ship / name
+        )
+        print(f"Wrote {ship / name}.")
 
 
 def arff(

@@ -22,8 +22,8 @@ from affetto.data.probe import fingerprints
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
 from affetto.errors import UserError
 from affetto.evaluation.cross_validation import prediction_table
-from affetto.evaluation.metrics import compute_metrics
-from affetto.evaluation.protocols import VALENCE
+from affetto.evaluation.metrics import compute_metrics, confusion, with_columns
+from affetto.evaluation.protocols import task_labels
 from affetto.evaluation.results import Provenance
 from affetto.evaluation.splits import Plan
 from affetto.features.store import extract_features
@@ -51,7 +51,7 @@ class TrainingSet:
     def of(cls, manifest: Manifest, plan: Plan) -> "TrainingSet":
         clips = manifest[is_original(manifest)].reset_index(drop=True)
         sources, names = plan.rows["source"], clips["clip"]
-        trained, tested = {FINAL: names.isin(sources)}, pd.Series(-1, clips.index)
+        trained, tested = {FINAL: names.isin(sources[plan.final])}, pd.Series(-1, clips.index)
         for fold, (train, test) in plan.folds.items():
             trained[fold] = names.isin(sources[train])
             tested[names.isin(sources[test])] = fold
@@ -100,13 +100,10 @@ def in_task(manifest: Manifest, provenance: Provenance, emotions: list[str] | No
     """The original clips whose class the experiment knows, with that as their `label`."""
     task, name = provenance.split, provenance.experiment
     rows = manifest[is_original(manifest)]
-    if task.gender:
-        rows = rows[rows["gender"] == task.gender]
-    labels = rows["emotion"]
-    if task.labels == "gender-valence":
-        labels = rows["gender"] + "-" + labels.map(VALENCE).fillna("")
+    labels = task_labels(rows, task)
     labels = labels.where(labels.isin(provenance.classes), spelt_as(labels, provenance.classes))
     rows = rows.assign(label=labels)[labels.isin(provenance.classes)]
+    rows = rows.assign(emotion=rows["label"] if task.labels == "emotion" else rows["emotion"])
     shared = dict.fromkeys(rows["emotion"])
     for emotion in emotions or []:
         if label_key(emotion) not in map(label_key, shared):
@@ -213,6 +210,8 @@ class Evaluation(Settings):
     conditions: list[Literal["telephone", "noise", "room", "quiet", "padded"]] = []  # noqa: RUF012
     emotions: list[Annotated[str, AfterValidator(emotion_name)]] | None = None
     adapt_on: NonNegativeInt = 0  # unlabelled clips of each speaker
+    neutral_on: NonNegativeInt = 0  # neutral clips of each speaker
+    by: list[str] = []  # noqa: RUF012  # columns to give scores by
 
 
 def evaluate_models(
@@ -259,21 +258,27 @@ class Evaluator:
         """`features` gives some rows' arrays by their `audio`, under a condition or under none."""
         rows, found = self.rows, self._account()
         if rows.empty:
-            return found, rows
+            return found, pd.DataFrame(columns=["clip", "speaker", "fold", "label", "predicted"])
         if not set(rows["fold"]) <= set(self.models):
             raise UserError(f"{found['experiment']} saves no model to try on another corpus.")
         arrays = features(rows, None)
         tables = {"clean": (clean := self.predict(arrays))}
         tables |= {name: self.predict(features(rows, name)) for name in settings.conditions}
+
+        def score(table: pd.DataFrame) -> dict[str, Any]:
+            return compute_metrics(with_columns(table, self.data.frame, settings.by), settings.by)
+
         for name, table in tables.items():
             same = float((table["predicted"] == clean["predicted"]).mean())
-            found["conditions"][name] = compute_metrics(table) | {"same_label": same}
+            found["conditions"][name] = score(table) | {"same_label": same}
+        counts = confusion(clean, self.classes).loc[found["emotions"]]
+        found["confusion"] = counts.to_dict("index")
         # Clips of one class would always be right if that were the only answer.
         if 1 < len(found["emotions"]) < len(self.classes):
             found["restricted"] = compute_metrics(self.predict(arrays, found["emotions"]))
-        if settings.adapt_on and (adapted := self.adaptation(arrays, settings.adapt_on)):
-            found["adaptation"] = adapted
-        return found, clean.sort_index()
+        if adapted := self.adaptation(arrays, settings):
+            found["adaptation"] = {kind: score(table) for kind, table in adapted.items()}
+        return found, with_columns(clean, self.data.frame, settings.by).sort_index()
 
     def _account(self) -> dict[str, Any]:
         rows, left = self.rows, self.wanted.drop(index=self.rows.index)
@@ -303,35 +308,38 @@ class Evaluator:
         answers: list[str] | None = None,
     ) -> pd.DataFrame:
         outputs = fitted.outputs(LazyArrays(arrays, list(rows["audio"])))
-        allowed = np.where(np.isin(self.classes, answers or self.classes), outputs.logits, -np.inf)
-        fold = rows["fold"].iloc[0]
-        return prediction_table(rows, fold, fitted, replace(outputs, logits=allowed), self.classes)
+        fitted = replace(fitted, allowed=np.isin(self.classes, answers)) if answers else fitted
+        return prediction_table(rows, rows["fold"].iloc[0], fitted, outputs, self.classes)
 
-    def adaptation(self, shards: Shards, count: int) -> dict[str, dict[str, Any]]:
-        """Each speaker's model hears some of their clips unlabelled.
+    def adaptation(self, shards: Shards, settings: Evaluation) -> dict[str, pd.DataFrame]:
+        """Each speaker's model hears some of their clips, unlabelled or known to be neutral.
 
-        After mixed clips it is tested on the others. Clips of one emotion put that emotion at
-        risk, so there it is tested on all of the speaker's clips, and on that emotion's alone.
+        After mixed or neutral clips it is tested on the others. Unlabelled clips of one emotion put
+        that emotion at risk, so there it is tested on all of the speaker's, and on that emotion's.
         """
-        rng = np.random.default_rng(0)
+        rng, count = np.random.default_rng(0), settings.adapt_on
         tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
 
-        def adapted(enrolment: Manifest, tested: Manifest) -> pd.DataFrame:
+        def adapted(enrolment: Manifest, tested: Manifest, label: int = -1) -> pd.DataFrame:
             inputs = [arrays[audio] for audio in enrolment["audio"]]
-            fitted = self.models[enrolment["fold"].iloc[0]].adapted(inputs)
-            return self._table(tested, fitted, arrays)
+            model = self.models[enrolment["fold"].iloc[0]]
+            return self._table(tested, model.adapted(inputs, np.full(len(inputs), label)), arrays)
+
+        def on_the_others(kind: str, enrolment: Manifest, label: int = -1) -> None:
+            if len(others := rows[~rows["recording"].isin(enrolment["recording"])]):
+                tables[kind].append(adapted(enrolment, others, label))
 
         named = self.rows[~self.rows["speaker"].str.fullmatch(f"(.*/{UNNAMED})?")]
-        for _, rows in named.groupby(["fold", "speaker"]):
+        for _, rows in named.groupby(["fold", "speaker"]) if count or settings.neutral_on else ():
             arrays = {audio: shards[audio].astype(np.float32) for audio in rows["audio"]}
-            for _ in range(DRAWS if rows["recording"].nunique() > 1 else 0):
-                enrolment = rows.sample(min(count, len(rows) // 2), random_state=rng)
-                if len(others := rows[~rows["recording"].isin(enrolment["recording"])]):
-                    tables["mixed"].append(adapted(enrolment, others))
-            for label, own in rows.groupby("label"):
+            for _ in range(DRAWS if count and rows["recording"].nunique() > 1 else 0):
+                on_the_others("mixed", rows.sample(min(count, len(rows) // 2), random_state=rng))
+            for label, own in rows.groupby("label") if count else ():
                 table = adapted(own.sample(min(count, len(own)), random_state=rng), rows)
                 tables["one-emotion"].append(table)
                 tables["that-emotion"].append(table[table["label"] == label])
-        return {
-            kind: compute_metrics(pd.concat(own, ignore_index=True)) for kind, own in tables.items()
-        }
+            neutral = rows[rows["label"] == "neutral"]
+            for _ in range(DRAWS if 0 < settings.neutral_on < len(neutral) else 0):
+                enrolment = neutral.sample(settings.neutral_on, random_state=rng)
+                on_the_others("neutral", enrolment, self.classes.index("neutral"))
+        return {kind: pd.concat(own, ignore_index=True) for kind, own in tables.items()}

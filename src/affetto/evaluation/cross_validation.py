@@ -2,7 +2,7 @@
 
 import json
 import mmap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +19,7 @@ from safetensors.numpy import load_file
 from affetto.config import Settings, parse, parse_kind
 from affetto.data.manifest import Manifest, is_original
 from affetto.errors import UserError
-from affetto.evaluation.folds import assign_clips, assign_groups, linked_groups
+from affetto.evaluation.folds import assign_clips, assign_groups, linked_corpora, linked_groups
 from affetto.evaluation.splits import Plan
 from affetto.models import KINDS
 from affetto.models.base import Compute, Examples, Job, Model, Training
@@ -29,6 +29,7 @@ from affetto.progress import reporting
 from affetto.shards import SUFFIX, found, keep, write_arrays
 
 Done = tuple[Training, ModelOutputs]
+HeldOut = tuple[ModelOutputs, np.ndarray]  # with the numbers of their rows
 
 
 class Experiment(Settings):
@@ -68,14 +69,20 @@ def fit_folds(
     inputs: Sequence[np.ndarray],
     *,
     scratch: Path,
+    weights: Mapping[str, float] = {},
     compute: Compute = Compute(),  # noqa: B008
     on_fold: Callable[[int, list[dict[str, float]]], None] = lambda fold, curve: None,
 ) -> FoldFits:
-    """`inputs` go with the plan's rows. Finished fits wait in `scratch` for a run cut short."""
+    """`inputs` go with the plan's rows, and `weights` with its corpora.
+
+    Finished fits wait in `scratch`, for a run that is cut short.
+    """
     rows, protocol, model = plan.rows, plan.audit["protocol"], experiment.model
     labels = rows["label"].map(classes.index).to_numpy()
     corpora = rows["corpus"].to_numpy() if rows["corpus"].nunique() > 1 else None
-    examples = Examples(inputs, labels, rows["speaker"].to_numpy(), len(classes), corpora)
+    speakers, by_corpus = rows["speaker"].to_numpy(), protocol == "corpora"
+    clip_weights = rows["corpus"].map(lambda corpus: weights.get(corpus, 1.0)).to_numpy()
+    examples = Examples(inputs, labels, speakers, len(classes), corpora, clip_weights, (*classes,))
     leaked = examples if protocol == "leaky-select-first" else None
 
     def task(name: str, train: np.ndarray, test: np.ndarray, watched: bool = False) -> FitTask:
@@ -86,14 +93,16 @@ def fit_folds(
 
     tasks, inner = [], {}
     for fold, (train, test) in plan.folds.items():
-        inner[fold] = inner_folds(rows, train, experiment.inner_folds, experiment.seed)
+        inner[fold] = inner_folds(rows, train, experiment.inner_folds, experiment.seed, by_corpus)
         tasks.append(task(f"fold{fold}", train, test, watched=True))
         tasks += [task(f"fold{fold}_{n}", *sides) for n, sides in enumerate(inner[fold])]
     bundled = experiment.bundle and not protocol.startswith("leaky-")
     # Where fits share their sums, one more costs little, and to leave it out changes the rounding.
     if bundled or model.together > 1:
-        everything = np.ones(len(rows), bool)
-        tasks.append(task("all", everything, ~everything))
+        tasks.append(task("all", plan.final, np.zeros(len(rows), bool)))
+
+    def calibrated(fit: Training, held_out: list[HeldOut]) -> CalibratedClassifier:
+        return _calibrated(CalibratedClassifier(model, fit.weights), held_out, examples, by_corpus)
 
     fits, folds, tested, tables = {}, {}, [], []
     with fitting(tasks, scratch) as done:
@@ -101,22 +110,25 @@ def fit_folds(
             fits[fold], outputs = next(done)
             on_fold(fold, fits[fold].curve)
             held_out = [_answerable(next(done)[1], labels, *sides) for sides in inner[fold]]
-            folds[fold] = _calibrated(CalibratedClassifier(model, fits[fold].weights), held_out)
-            tested.append(_answerable(outputs, labels, train, test))
+            folds[fold] = calibrated(fits[fold], held_out)
+            # A side that is only there to be tested calibrates nothing.
+            tested += [_answerable(outputs, labels, train, test)] if plan.final.all() else held_out
             tables.append(prediction_table(rows[test], fold, folds[fold], outputs, classes))
-        final = [_calibrated(CalibratedClassifier(model, fit.weights), tested) for fit, _ in done]
+        final = [calibrated(fit, tested) for fit, _ in done]
     return FoldFits(pd.concat(tables).sort_index(), fits, folds, final[0] if bundled else None)
 
 
 def inner_folds(
-    rows: Manifest, train: np.ndarray, count: int, seed: int
+    rows: Manifest, train: np.ndarray, count: int, seed: int, by_corpus: bool = False
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Masks that part a fold's training side again: by speaker, where it has several."""
+    """Masks that part a fold's training side again: by corpus or speaker, where it has several."""
     if not count:
         return []
     original = is_original(rows).to_numpy()
     own = rows[train & original]
     voices = linked_groups(own, "speaker")
+    if by_corpus and (corpora := linked_corpora(rows)[own.index]).nunique() > 1:
+        voices = corpora
     if voices.nunique() > 1:
         assigned = assign_groups(own, voices, min(count, voices.nunique()), seed, {})
     else:
@@ -128,19 +140,25 @@ def inner_folds(
 
 def _answerable(
     outputs: ModelOutputs, labels: np.ndarray, train: np.ndarray, test: np.ndarray
-) -> tuple[ModelOutputs, np.ndarray]:
+) -> HeldOut:
     """A clip of a class that its model never saw tells nothing of how sure a model should be."""
     seen = np.isin(labels[test], labels[train])
-    return ModelOutputs(outputs.logits[seen], outputs.ood_score[seen]), labels[test][seen]
+    return ModelOutputs(outputs.logits[seen], outputs.ood_score[seen]), np.flatnonzero(test)[seen]
 
 
 def _calibrated(
-    classifier: CalibratedClassifier, held_out: list[tuple[ModelOutputs, np.ndarray]]
+    classifier: CalibratedClassifier, held_out: list[HeldOut], examples: Examples, by_corpus: bool
 ) -> CalibratedClassifier:
-    if not any(len(labels) for _, labels in held_out):
+    """`by_corpus`, each corpus counts alike: it is one new language and microphone."""
+    if not any(len(rows) for _, rows in held_out):
         return classifier
-    outputs, labels = zip(*held_out, strict=True)
-    return classifier.calibrated(ModelOutputs.joined(outputs), np.concatenate(labels))
+    outputs, parts = zip(*held_out, strict=True)
+    rows, weights = np.concatenate(parts), None
+    if by_corpus and examples.corpora is not None:
+        corpora = pd.factorize(examples.corpora[rows])[0]
+        weights = 1 / np.bincount(corpora)[corpora]
+    known = examples.labels[rows], examples.speakers[rows]
+    return classifier.calibrated(ModelOutputs.joined(outputs), *known, weights)
 
 
 def prediction_table(
@@ -150,17 +168,17 @@ def prediction_table(
     outputs: ModelOutputs,
     classes: list[str],
 ) -> pd.DataFrame:
-    probabilities = classifier.probabilities(outputs)
+    probabilities, flags = classifier.probabilities(outputs), classifier.unfamiliar(outputs)
     table = rows[["clip", "speaker"]].assign(
         fold=fold, label=rows["label"], predicted=np.array(classes)[probabilities.argmax(axis=1)]
     )
     table[[f"p_{name}" for name in classes]] = probabilities.round(6)
     table[["gender", "audio"]] = rows[["gender", "audio"]]
     if not np.isnan(classifier.conformal_threshold):
-        likely = classifier.likely(probabilities)
+        likely = classifier.likely(probabilities, flags)
         table["set_size"] = likely.sum(axis=1)
         table["covered"] = likely[np.arange(len(rows)), rows["label"].map(classes.index)]
-    if (flags := classifier.unfamiliar(outputs)) is not None:
+    if flags is not None:
         table["unfamiliar"] = flags
     return table
 

@@ -1,6 +1,7 @@
 """An experiment from its recipe to its result: what the stages, the gate and Python all run."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,17 +13,22 @@ import pandas as pd
 from affetto.config import parse
 from affetto.data.augment import Augmentation, augment
 from affetto.data.dataset import Dataset
+from affetto.data.manifest import is_original
+from affetto.distribution import BUILT_IN
+from affetto.errors import UserError
 from affetto.evaluation.cross_corpus import FINAL, FoldModels, TrainingSet
 from affetto.evaluation.cross_validation import Experiment, fit_folds, parse_experiment
 from affetto.evaluation.metrics import compute_metrics, with_columns
-from affetto.evaluation.protocols import SplitSettings
+from affetto.evaluation.protocols import HEARD_BEFORE, SplitSettings
 from affetto.evaluation.results import CURVE_COLUMNS, Provenance, Result
 from affetto.evaluation.splits import Split
-from affetto.features.base import Features
+from affetto.evaluation.training_record import TrainingRecord
+from affetto.features.base import Features, parse_features
 from affetto.features.store import FeatureSet
 from affetto.files import digest
 from affetto.models import KINDS
 from affetto.models.base import Compute, LazyArrays
+from affetto.models.transfer import Transfer
 from affetto.versions import kind_versions, versions
 
 
@@ -89,8 +95,27 @@ class CrossValidation:
             code=digest(versions("cross-validation"), kind_versions("models", kind, KINDS)),
             classes=split.classes,
             origins=features.data.origins,
-            protocol=split.protocol,
+            protocol=self._protocol(),
         )
+
+    def _protocol(self) -> str:
+        """A model that starts from a built-in one has heard that model's speakers."""
+        model, data = self.experiment.model, self.features.data
+        if not isinstance(model, Transfer):
+            return self.split.protocol
+        start = TrainingRecord.read(BUILT_IN[model.start])
+        assert start, "a built-in model has a record"
+        if (
+            parse_features(self.features.settings["features"], self.name)
+            != start.provenance.features
+        ):
+            wanted = start.provenance.features.model_dump(mode="json")
+            raise UserError(
+                f"{self.name} starts from {model.start}, so it needs that model's features: "
+                f"{json.dumps(wanted)}."
+            )
+        heard = start.assign(data.frame[is_original(data.frame)], data.origins)["fold"].isna()
+        return HEARD_BEFORE if heard.any() else self.split.protocol
 
     def run(
         self,
@@ -108,6 +133,7 @@ class CrossValidation:
             classes,
             inputs,
             scratch=scratch,
+            weights={origin.name: origin.weight for origin in data.origins},
             compute=compute,
             on_fold=on_fold,
         )

@@ -25,6 +25,7 @@ Protocol = Literal[
 ]
 # What `given` becomes where its sides share speakers, or may.
 GIVEN_SHARED = "given-shared-speakers"
+HEARD_BEFORE = "heard-in-pretraining"  # whatever the split: the model that it starts from had them
 
 VALENCE = {
     **dict.fromkeys(["happiness", "surprise"], "positive"),

@@ -10,9 +10,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from affetto.errors import UserError
+from affetto.features.excerpts import EXCERPTS, WEIGHTS, fetch_excerpt
 from affetto.files import digest, read_json
 
-WEIGHTS = "model.safetensors"
 INDEX = ".index.json"
 # In the order in which transformers looks for them.
 WEIGHT_FILES = (WEIGHTS, WEIGHTS + INDEX, "pytorch_model.bin", "pytorch_model.bin" + INDEX)
@@ -33,6 +33,8 @@ class Checkpoint:
 
 def find_checkpoint(encoder: str, needs: Needs = ()) -> Checkpoint:
     """A copy on disk is never refreshed, so features do not change under a finished experiment."""
+    if encoder in EXCERPTS:
+        fetch_excerpt(EXCERPTS[encoder])
     if folder := encoder_folder(encoder):
         return _gather(encoder, needs, partial(_in_folder, folder))
     return local_checkpoint(encoder, needs) or _gather(encoder, needs, _Download(encoder))
@@ -48,6 +50,8 @@ def local_checkpoint(encoder: str, needs: Needs = ()) -> Checkpoint | None:
 
 def encoder_folder(encoder: str) -> Path | None:
     """A queued trial runs in a folder of its own, and DVC_ROOT names the workspace."""
+    if encoder in EXCERPTS:
+        return EXCERPTS[encoder].folder
     folder = Path(os.environ.get("DVC_ROOT", "")) / Path(encoder).expanduser()
     if folder.is_dir():
         return folder

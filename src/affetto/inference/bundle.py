@@ -11,6 +11,7 @@ from affetto.config import parse, parse_kind
 from affetto.distribution import needs_libraries, require
 from affetto.errors import UserError
 from affetto.features.base import parse_features
+from affetto.features.excerpts import user_cache
 from affetto.files import atomic_write, check_format, digest, file_hash, read_json, write_json
 from affetto.models.calibration import CalibratedClassifier
 
@@ -45,7 +46,9 @@ class Bundle:
         except (UserError, ImportError):
             raise
         except Exception as error:  # JSON, safetensors and ONNX Runtime each have their own kinds
-            raise UserError(f"The bundle {folder} is damaged ({error}). Fetch it again.") from None
+            built_in = folder.is_relative_to(user_cache())
+            way_out = "Delete it, and it is built anew" if built_in else "Fetch it again"
+            raise UserError(f"The bundle {folder} is damaged ({error}). {way_out}.") from None
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         """ONNX Runtime's sessions cannot be pickled, so another process opens the folder anew."""
@@ -81,14 +84,20 @@ def write_bundle(
     classifier.save(folder / WEIGHTS)
     features = parse_features(about["features"], "features")
     features.export(folder, cache)
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
     about = {
         "format": FORMAT,
         **about,
         "preprocessing": features.preprocessing.model_dump(),
         "model": classifier.model.model_dump(mode="json"),
-        "crc32": {path.relative_to(folder).as_posix(): _crc32(path) for path in files},
     }
+    seal(folder, about)
+
+
+def seal(folder: Path, about: dict[str, Any]) -> None:
+    """Write the bundle's description, with a checksum of each file but its card."""
+    own = {folder / ABOUT, folder / "README.md"}
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path not in own)
+    about = about | {"crc32": {path.relative_to(folder).as_posix(): _crc32(path) for path in files}}
     write_json(folder / ABOUT, about | {"checksum": _checksum(about)})
 
 

@@ -19,6 +19,7 @@ from affetto.pipeline.dvc import pointer
 from affetto.pipeline.ownership import Inventory, restore
 from affetto.pipeline.results import result_files
 from affetto.pipeline.workspace import CHAMPION, Workspace, ignore
+from affetto.reporting.summary import CHAMPION_SCRIPT, champion_script
 
 FORMAT = 1
 PREVIOUS = "previous"
@@ -77,6 +78,7 @@ def set_champion(workspace: Workspace, result: Result, lineage: Lineage, card: s
         for path, name in zip(result_files(workspace, result.name), RESULTS, strict=True):
             shutil.copyfile(path, draft / name)
         write_text(draft / "README.md", card)
+        write_text(draft / CHAMPION_SCRIPT, champion_script(result, lineage.forced))
         write_json(draft / "lineage.json", lineage.model_dump() | {"previous": before})
         dvc.store(workspace, scratch, draft)
         write_text(scratch / "previous.dvc", _as_previous(before))

@@ -73,7 +73,8 @@ def with_defaults(kinds: Mapping[str, str], stored: dict[str, Any]) -> dict[str,
 
 def evaluation_setup(provenance: Provenance) -> tuple[object, ...]:
     """What makes a score easier or harder to get, whatever the model."""
-    return provenance.protocol, provenance.classes, provenance.split.folds
+    chosen = {"folds", "where", "map", "train_on", "test_on", "column", "dev"}
+    return provenance.protocol, provenance.classes, provenance.split.model_dump(include=chosen)
 
 
 def under_floor(candidate: Result, gate: Gate) -> Iterator[str]:

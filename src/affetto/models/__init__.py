@@ -5,6 +5,7 @@ from importlib import import_module
 KINDS = {
     "probe": "affetto.models.linear_probe:LinearProbe",
     "head": "affetto.models.linear_probe:Head",
+    "transfer": "affetto.models.transfer:Transfer",
     "cnn": "affetto.models.cnn:Cnn",
     "svm": "affetto.models.svm:Svm",
     "badr-cnn": "affetto.papers.networks:BadrCnn",

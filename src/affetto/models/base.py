@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from affetto.config import Settings
-from affetto.errors import UserError
 
 Weights = dict[str, np.ndarray]
 
@@ -42,12 +41,20 @@ class Examples:
     speakers: np.ndarray
     classes: int
     corpora: np.ndarray | None = None  # where there are several
+    weights: np.ndarray | None = None  # of the clips, where those of some corpora count less
+    names: tuple[str, ...] = ()  # of the classes
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         """The examples where a boolean mask is true."""
-        inputs = LazyArrays(self.inputs, np.flatnonzero(chosen))
-        corpora = None if self.corpora is None else self.corpora[chosen]
-        return Examples(inputs, self.labels[chosen], self.speakers[chosen], self.classes, corpora)
+        arrays = {name: x[chosen] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **arrays | {"inputs": LazyArrays(self.inputs, np.flatnonzero(chosen))})
+
+    def loss_weights(self, balanced: bool) -> np.ndarray:
+        """For each clip, with a mean of 1. If `balanced`, each class has the same sum."""
+        weights = np.ones(len(self.labels)) if self.weights is None else self.weights
+        if balanced:
+            weights = weights / np.bincount(self.labels, weights)[self.labels]
+        return weights / weights.mean()
 
 
 class Compute(Settings):
@@ -81,6 +88,7 @@ class Model(Settings):
     """The `model` of an experiment. A fitted model is plain arrays, so nothing is pickled."""
 
     kind: str
+    adaptable: ClassVar[bool] = False  # to a speaker, through the `bias` among its weights
     together: ClassVar[int] = 1  # the most jobs that `fit_together` shares work between
     libraries: ClassVar[tuple[str, ...]] = ()  # slow imports of a fit, which workers can inherit
 
@@ -100,14 +108,8 @@ class Model(Settings):
         """Clips by classes, on the scale of logits."""
 
     def ood_score(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """How far each clip lies from the training clips; NaN where the model cannot tell."""
+        """How far each clip lies from the training clips, from 0 to 1. NaN if it cannot tell."""
         return np.full(len(inputs), np.nan)
-
-    def adapted(
-        self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray
-    ) -> Weights:
-        """Weights for one speaker, from unlabelled clips of theirs and their probabilities."""
-        raise UserError(f"A model of the kind `{self.kind}` cannot adapt to a speaker.")
 
 
 def one_row(frames: np.ndarray) -> np.ndarray:

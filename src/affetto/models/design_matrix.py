@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from affetto.errors import UserError
 from affetto.models.base import Examples, Weights, one_row
+from affetto.models.linear_probe import LinearProbe
 from affetto.parallel import thread_map
 
 T = TypeVar("T")
@@ -115,24 +116,34 @@ class SpeakerOffsets:
     to a few scores of each clip in place of its many features.
     """
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, settings: LinearProbe) -> None:
         _, firsts, self.speakers = np.unique(
             examples.speakers.astype(str), return_index=True, return_inverse=True
         )
         self.members = _indicator(self.speakers, len(firsts))
         classes = _indicator(examples.labels, examples.classes)
         counts = self.members.T @ classes
-        trust = sparse.diags_array(((counts > 0).sum(axis=1) - 1) / (examples.classes - 1))
+        trust = ((counts > 0).sum(axis=1) - 1) / (examples.classes - 1) * settings.centre_speakers
+        weighted = classes.T @ sparse.diags_array(examples.loss_weights(balanced=False))
         # Of each speaker's clips, and then of each class's.
-        self.means = sparse.vstack([_averaging(self.members.T), _averaging(classes.T)]).tocsc()
+        self.means = sparse.vstack([_averaging(self.members.T), _averaging(weighted)]).tocsc()
         unexplained = sparse.hstack([sparse.eye_array(len(firsts)), -_averaging(counts)])
-        self.from_means: LinearOperator = aslinearoperator(trust @ unexplained)
+        self.from_means: LinearOperator = aslinearoperator(sparse.diags_array(trust) @ unexplained)
         if examples.corpora is not None:
             # What a corpus's speakers share stays in, so that the probe learns to look past it.
             names, numbers = np.unique(examples.corpora[firsts], return_inverse=True)
             corpora = _indicator(numbers, len(names))
             shared = aslinearoperator(corpora) @ aslinearoperator(_averaging(corpora.T))
             self.from_means = self.from_means - shared @ self.from_means
+            # To magnify it by some factor makes its squared error count by that factor's square.
+            gain = np.sqrt(1 + settings.corpus_penalty) - 1
+            self.from_means -= gain * shared @ aslinearoperator(unexplained)
+
+    @classmethod
+    def if_used(cls, examples: Examples, settings: LinearProbe) -> "SpeakerOffsets | None":
+        return (
+            cls(examples, settings) if settings.centre_speakers or settings.corpus_penalty else None
+        )
 
     def of_clips(self) -> LinearOperator:
         """From the clips' rows to the offset of each clip's speaker."""

@@ -23,16 +23,23 @@ RANK_TOLERANCE = 1e-6  # of an eigenvalue to the largest: below it lies float32'
 
 
 @one_blas_thread()
-def solve_probes(settings: LinearProbe, jobs: Sequence[Job]) -> list[Training]:
+def solve_probes(
+    settings: LinearProbe, jobs: Sequence[Job], start: Weights | None = None
+) -> list[Training]:
+    """The penalty draws each fit towards the probe that it `start`s from, or else towards zero."""
     inputs, chosen = _common_inputs(jobs)
     matrix = DesignMatrix(inputs, KEEP_BYTES)
     masks = np.zeros((len(jobs), len(inputs)), bool)
     for mask, rows in zip(masks, chosen, strict=True):
         mask[rows] = True
-    problems = [
-        Ridge(settings, *own)
-        for own in zip(jobs, chosen, matrix.standardisations(masks), strict=True)
-    ]
+    scales = [start] * len(jobs) if start else matrix.standardisations(masks)
+    problems = [Ridge(settings, *own) for own in zip(jobs, chosen, scales, strict=True)]
+    if start:
+        given = np.concatenate(
+            list(matrix.map(lambda _, rows: settings.logits(start, rows[:, None])))
+        )
+        for problem in problems:
+            problem.aim(given[problem.rows])
     # Solved fits keep their columns: with fewer, BLAS could round the others differently.
     shape = len(jobs), jobs[0].train.classes
     vectors = np.zeros((*shape, matrix.width), np.float32)
@@ -69,17 +76,24 @@ class Ridge:
 
     def __init__(self, settings: LinearProbe, job: Job, rows: np.ndarray, scale: Weights) -> None:
         self.job, self.rows, self.scale = job, rows, scale
-        labels, classes, width = job.train.labels, job.train.classes, len(scale["mean"])
-        weights = 1 / np.bincount(labels)[labels] if settings.balanced else np.ones(len(labels))
-        self.clip_weights = (weights / weights.mean())[:, None]
+        classes, width = job.train.classes, len(scale["mean"])
+        self.clip_weights = job.train.loss_weights(settings.balanced)[:, None]
         self.penalty = settings.ridge * width
-        self.offsets = SpeakerOffsets(job.train).of_clips() if settings.centre_speakers else None
-        self.errors = np.eye(classes, dtype=np.float32)[labels] - 1 / classes
-        self.bias = self._take_mean(self.errors)
+        offsets = SpeakerOffsets.if_used(job.train, settings)
+        self.offsets = offsets.of_clips() if offsets else None
         self.weight = np.zeros((classes, width), np.float32)
         self.descent = self.directions = self.weight.copy()  # down the gradient, and as searched
-        self.loss = self.first_loss = float((self.clip_weights * self.errors**2).sum())
         self.solved = False
+        self.aim(np.zeros(classes, np.float32))
+
+    def aim(self, given: np.ndarray) -> None:
+        """At what these logits leave of the targets."""
+        train = self.job.train
+        self.errors = (
+            np.eye(train.classes, dtype=np.float32)[train.labels] - 1 / train.classes - given
+        )
+        self.bias = self._take_mean(self.errors)
+        self.loss = self.first_loss = float((self.clip_weights * self.errors**2).sum())
 
     def _take_mean(self, values: np.ndarray) -> np.ndarray:
         """The bias has no penalty, so it is always the mean error."""
@@ -116,8 +130,10 @@ class Ridge:
         self.solved = gain <= TOLERANCE * max(self.loss, TOLERANCE * self.first_loss)
 
     def training(self, matrix: DesignMatrix) -> Training:
-        directions = matrix.principal_directions(self.rows, self.scale, self.job.seed)
         fitted = {"weight": self.weight, "bias": self.bias.astype(np.float32)}
+        if "weight" in self.scale:  # it is the probe that this one started from
+            return Training(self.scale | {name: x + self.scale[name] for name, x in fitted.items()})
+        directions = matrix.principal_directions(self.rows, self.scale, self.job.seed)
         return Training(self.scale | fitted | {"directions": directions})
 
 

@@ -1,17 +1,13 @@
 """A linear probe on an encoder's embeddings: a ridge classifier, with two ways to fit it."""
 
 from collections.abc import Sequence
+from operator import not_
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from affetto.models.base import GradientModel, Job, Model, Training, Weights, table
-
-# Adapting to a speaker. These were set on inner folds.
-PRIOR_CLIPS = 2  # as if so many clips had shown no offset
-SKEW_GAIN = 3  # from a third of the way to a single emotion, the guesses are taken at their word
-EMOTION_LOGIT = 0.7  # what an emotion adds to its own score, for each unit of its probability
 
 
 class LinearProbe(Model):
@@ -20,6 +16,10 @@ class LinearProbe(Model):
     ridge: NonNegativeFloat = 4
     balanced: bool = True
     centre_speakers: bool = True  # take each training speaker's own offset out of their clips
+    # In a pool: how much more an error counts that all the clips of a corpus share. It is left out
+    # of dumps at 0, since the digests of stored runs cover a dump.
+    corpus_penalty: float = Field(0, ge=0, exclude_if=not_)
+    adaptable: ClassVar[bool] = True
     together: ClassVar[int] = 32
 
     def fit(self, job: Job) -> Training:
@@ -38,20 +38,6 @@ class LinearProbe(Model):
         rows = _standardised(weights, inputs)
         inside = rows @ weights["directions"]
         return 1 - np.square(inside).sum(axis=1) / (np.einsum("cw,cw->c", rows, rows) + 1e-9)
-
-    def adapted(
-        self, weights: Weights, inputs: Sequence[np.ndarray], guesses: np.ndarray
-    ) -> Weights:
-        """A voice shifts all of its scores alike, so their mean is taken off.
-
-        Where the clips lean to some emotions, that much of the mean is theirs and not the voice's.
-        """
-        clips, classes = guesses.shape
-        lean = guesses.mean(axis=0) - 1 / classes
-        skew = lean @ lean / (1 - 1 / classes)
-        emotions = EMOTION_LOGIT * min(1, SKEW_GAIN * skew) * lean
-        offset = self.logits(weights, inputs).mean(axis=0) - emotions
-        return weights | {"bias": weights["bias"] - offset * clips / (clips + PRIOR_CLIPS)}
 
 
 class Head(GradientModel, LinearProbe):

@@ -68,8 +68,7 @@ def fit_head(settings: Head, job: Job) -> Training:
     (scale,) = matrix.standardisations(np.ones((1, clips), bool))
     directions = matrix.principal_directions(np.arange(clips), scale, job.seed)
     offsets = None
-    if settings.centre_speakers:
-        centring = SpeakerOffsets(job.train)
+    if centring := SpeakerOffsets.if_used(job.train, settings):
         offsets = centring.of_speakers(matrix), centring.speakers
     job = replace(
         job,

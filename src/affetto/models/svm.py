@@ -43,7 +43,7 @@ class Svm(Model):
         rows = (rows - offset) / spread
 
         solve = self.by_kernel if len(rows) <= MOST_KERNEL_CLIPS else self.by_pairs
-        planes, intercepts = solve(rows, job.train.labels)
+        planes, intercepts = solve(rows, job.train)
         planes = planes / spread
         weights = {
             "planes": planes,
@@ -57,24 +57,22 @@ class Svm(Model):
         size = 3 * 8 * len(job.train.labels) * job.train.inputs[0].shape[1]
         return min(super().side_by_side(job), max(1, SHARED_BYTES // size))
 
-    def by_kernel(self, rows: np.ndarray, labels: np.ndarray) -> Planes:
+    def by_kernel(self, rows: np.ndarray, examples: Examples) -> Planes:
         """One matrix product gives the kernel far sooner than libsvm's own loops do."""
         from sklearn.svm import SVC
 
-        weight = "balanced" if self.balanced else None
-        machine = SVC(C=self.c, kernel="precomputed", class_weight=weight)
-        machine.fit(rows @ rows.T, labels)
+        machine = SVC(C=self.c, kernel="precomputed")
+        machine.fit(rows @ rows.T, examples.labels, examples.loss_weights(self.balanced))
         duals = pairwise_duals(machine.dual_coef_, machine.n_support_)
         # With two classes, scikit-learn turns the signs round to favour the second.
         sign = -1 if len(machine.classes_) == 2 else 1
         return sign * duals @ rows[machine.support_], sign * machine.intercept_
 
-    def by_pairs(self, rows: np.ndarray, labels: np.ndarray) -> Planes:
+    def by_pairs(self, rows: np.ndarray, examples: Examples) -> Planes:
         """Nearly the same planes from liblinear, in time and memory that grow as the clips do."""
         from sklearn.svm import LinearSVC
-        from sklearn.utils.class_weight import compute_sample_weight
 
-        weights = compute_sample_weight("balanced" if self.balanced else None, labels)
+        labels, weights = examples.labels, examples.loss_weights(self.balanced)
         planes, intercepts = [], []
         for first, second in combinations(np.unique(labels), 2):
             pair = np.isin(labels, (first, second))

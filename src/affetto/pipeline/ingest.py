@@ -75,6 +75,8 @@ def add_corpus(
             mode="json", exclude_defaults=True
         )
         notes += reading.notes + _install(workspace, scratch, draft, entry, in_place)
+    if reading.manifest["emotion"].nunique() > 1:
+        notes.append(f"Train on it with `affetto run{f' --corpus {name}' * (name != 'ravdess')}`.")
     described = describe_with_duplicates(reading.manifest)
     return "\n".join([f"Added {name} (kind: {reading.corpus.kind}): {described}", *notes])
 

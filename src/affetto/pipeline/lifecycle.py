@@ -28,6 +28,8 @@ IGNORED = ["/.affetto/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/workspaces/
 FOLDERS = ["data/fits", "reports/evaluations", "reports/metrics"]
 
 CODE_DEPENDENCIES = re.compile(r"(?m)(^ *- )\$\{code\}/\S+\n(?:\1\$\{code\}/\S+\n)*")
+EVALUATION = re.compile(r"(?m)^( +)metrics:\n( *- )reports/evaluations/.*\n")
+EVALUATED = "reports/evaluated/${key}.csv: {template: confusion_normalized, x: predicted, y: label}"
 STAGE = re.compile(r"cmd: affetto stage (\w+)")
 
 
@@ -97,6 +99,8 @@ def _from_format_1(workspace: Workspace) -> None:
             deps = stage.get("do", stage).get("deps", [])
             stamp = "".join(dep for dep in deps if dep.startswith(STAMPS))
             parts[number] = CODE_DEPENDENCIES.sub(rf"\g<1>{stamp}\n", part)
+            if found[1] == "evaluate" and "plots:" not in part.partition("\n\n")[0]:
+                parts[number] = EVALUATION.sub(rf"\g<0>\1plots:\n\2{EVALUATED}\n", parts[number])
             if found[1] == "prepare":
                 parts[number] = re.sub(
                     r'(?m)^( +)outs: \["(data/clips/\$\{key\})"\]',

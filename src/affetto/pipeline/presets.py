@@ -30,9 +30,15 @@ def write_presets(workspace: Workspace, presets: list[str], corpus: str | None =
             "cross-corpus needs a corpus to set against RAVDESS. Name it with --corpus."
         )
     kind = params.corpora[corpus].kind if corpus in params.corpora else corpus
+    write_entries(workspace, [render_preset(name, corpus, kind) for name in presets])
+
+
+def write_entries(workspace: Workspace, presets: list[str]) -> None:
+    """Of rendered presets, and of the public corpora that they name."""
+    params = read_params(workspace)
     with edit_params(workspace) as document:
-        for name in presets:
-            _merge(document, render_preset(name, corpus, kind))
+        for preset in presets:
+            _merge(document, preset)
         for name in _lacking(document):
             if name not in PUBLIC:
                 way_out = (

@@ -15,7 +15,7 @@ from affetto.evaluation.folds import read_speaker_folds, write_speaker_folds
 from affetto.evaluation.results import Provenance
 from affetto.evaluation.splits import make_split, read_split, write_split
 from affetto.features.store import FeatureSet
-from affetto.files import atomic_write, read_json, remove, write_json, write_text
+from affetto.files import atomic_write, read_json, remove, write_csv, write_json, write_text
 from affetto.pipeline.params import read_params
 from affetto.pipeline.running import check_not_rewritten
 from affetto.pipeline.workspace import Workspace
@@ -134,10 +134,12 @@ def evaluate(workspace: Workspace, key: str) -> None:
     settings = read_params(workspace).evaluations[key]
     training = _training_set(workspace, settings.experiment)
     models = FoldModels.load(workspace.fits(settings.experiment), training, workspace.corpora)
-    found, _ = evaluate_models(
+    found, predictions = evaluate_models(
         models, load_clips(workspace, settings.clips), settings, workspace.cache
     )
     write_json(workspace.evaluation(key), found)
+    with atomic_write(workspace.evaluated(key)) as draft:
+        write_csv(draft, predictions)
     print(f"{key}:", *accounting(found))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from affetto.config import suggest
 from affetto.errors import UserError
-from affetto.models.linear_probe import LinearProbe
 from affetto.pipeline.params import Params
 
 RESERVED = {"champion", "previous"}  # folders of `models/`
@@ -26,10 +25,11 @@ def check_params(params: Params) -> None:
             )
     for name, evaluation in params.evaluations.items():
         model = params.experiments[evaluation.experiment].model
-        if evaluation.adapt_on and not isinstance(model, LinearProbe):
-            raise UserError(
-                f"params.yaml, evaluations.{name}.adapt_on: only a head or a probe can adapt."
-            )
+        for key in ("adapt_on", "neutral_on"):
+            if getattr(evaluation, key) and not model.adaptable:
+                raise UserError(
+                    f"params.yaml, evaluations.{name}.{key}: only a head or a probe can adapt."
+                )
 
 
 def _check_names(params: Params) -> None:

@@ -10,10 +10,12 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from affetto.config import suggest
+from affetto.distribution import BUILT_IN
 from affetto.errors import UserError
 from affetto.files import file_hash, write_text
 
-CHAMPION, DEFAULT = "champion", "whisper"
+CHAMPION, DEFAULT, GENERAL = "champion", "whisper", "general"
 SWAP_SECONDS = 0.5
 
 
@@ -113,6 +115,10 @@ class Workspace:
     def evaluation(self, name: str) -> Path:
         return self.reports / "evaluations" / f"{name}.json"
 
+    def evaluated(self, name: str) -> Path:
+        """An evaluation's predictions."""
+        return self.reports / "evaluated" / f"{name}.csv"
+
 
 def ignore(path: Path) -> None:
     """Keep an output out of git, as DVC does only once its whole command has succeeded."""
@@ -126,19 +132,23 @@ def add_lines(file: Path, lines: list[str]) -> None:
 
 
 def find_bundle(name_or_path: str | PathLike[str] | None) -> Path:
-    """A bare name is an experiment's first, and a folder's second."""
+    """A bare name is an experiment's first, a built-in model's second, and a folder's third."""
     given = None if name_or_path is None else Path(name_or_path).expanduser()
     if given and name_or_path != given.name:
         return given
-    try:
-        workspace = Workspace.find()
-    except UserError:
+    workspace, name = Workspace.holding(Path.cwd()), given.name if given else GENERAL
+    if name in BUILT_IN and not (workspace and _has_trained(workspace, name if given else "*")):
+        from affetto.inference.builtin import built_in_bundle
+
+        return built_in_bundle(name)
+    if not workspace:
         if given and given.is_dir():
             return given
         raise UserError(
-            f"{Path.cwd()} is not in a workspace, so it has no models. "
-            "Go to a workspace, or give the path of a bundle as the model."
-        ) from None
+            f'There is no model "{name}", and {Path.cwd()} is not in a workspace.'
+            f"{suggest(name, BUILT_IN)} Go to a workspace, give the path of a bundle, or choose "
+            f"a built-in model: {', '.join(BUILT_IN)}."
+        )
     champion = workspace.bundle(CHAMPION)
     promoted = champion.with_suffix(".dvc").exists() or champion.exists()
     folder = workspace.bundle(given.name if given else CHAMPION if promoted else DEFAULT)
@@ -151,8 +161,21 @@ def find_bundle(name_or_path: str | PathLike[str] | None) -> Path:
     if given and given.is_dir():
         return given
     trained = sorted(path.parent.name for path in folder.parent.glob("[!.]*/bundle.json"))
-    way_out = f"Choose one of: {', '.join(trained)}" if trained else "Train one with `affetto run`"
-    raise UserError(f'There is no model "{folder.name}" in {folder.parent}. {way_out}.')
+    way_out = "Choose" if trained else "Train one with `affetto run`, or choose"
+    raise UserError(
+        f'There is no model "{folder.name}" in {folder.parent}. '
+        f"{way_out} one of: {', '.join(dict.fromkeys([*trained, *BUILT_IN]))}."
+    )
+
+
+def _has_trained(workspace: Workspace, name: str) -> bool:
+    """Also while a model is being trained again or awaits a pull: no other may answer for it."""
+    signs = (
+        f"models/{name}/bundle.json",
+        f"models/{name}.dvc",
+        f".affetto/written/train@{name}.json",
+    )
+    return any(any(workspace.root.glob(pattern)) for pattern in signs)
 
 
 def _champion_fault(workspace: Workspace) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from affetto.evaluation.results import Provenance
+from affetto.features.excerpts import EXCERPTS
 from affetto.reporting.formatting import (
     accounting,
     chance,
@@ -21,6 +22,7 @@ Scores = Mapping[str, Any]
 MEASURES = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro F1",
+    "confidence": "Mean top probability",
     "calibration_error": "Expected calibration error",
     "coverage": "Clips whose 90% set holds the true emotion",
     "unfamiliar": "Clips flagged as unlike the training data",
@@ -66,17 +68,24 @@ def model_card(provenance: Provenance, metrics: Scores, evaluations: Sequence[Sc
 
 
 def headline(provenance: Provenance, metrics: Scores, outside: Sequence[Scores]) -> Iterable[str]:
-    whom = (
-        "speakers that it had not heard" if provenance.unseen_speakers else "speakers that it knew"
+    score = (
+        f"its unweighted average recall (UAR) is **{percent(metrics['uar'])}%** "
+        f"(95% interval {interval(metrics)}; chance is {percent(1 / len(provenance.classes))})."
     )
-    yield (
-        f"Inside its corpus, on {whom}, its unweighted average recall (UAR) is "
-        f"**{percent(metrics['uar'])}%** (95% interval {interval(metrics)}; "
-        f"chance is {percent(1 / len(provenance.classes))})."
-    )
+    whom = "that it had not heard" if provenance.unseen_speakers else "that it knew"
+    if by_corpus := provenance.protocol == "corpora":
+        yield f"With each of its corpora left out of training in turn, over all clips, {score}"
+    else:
+        yield f"Inside its corpus, on speakers {whom}, {score}"
+    split = provenance.split
+    for title, values in {"uses": split.where, "trains on": split.train_on}.items():
+        if chosen := [f"{column} is {' or '.join(map(str, x))}" for column, x in values.items()]:
+            yield f"It {title} only the clips whose {text(' and whose '.join(chosen))}."
+    if split.column:
+        yield f"It is not trained on the test part of the column {text(split.column)}."
     if not provenance.unseen_speakers:
         yield "That figure says nothing about new speakers."
-    if all(map(standing, outside)):
+    if all(map(standing, outside)) and not by_corpus:
         yield (
             "**Expect it to be much weaker outside its corpus.** This card has no such score. To "
             "measure one, `affetto add` recordings like yours, name them as `clips` and "
@@ -115,6 +124,9 @@ def scores(metrics: Scores) -> Iterable[str]:
     yield "## Scores"
     yield "Each clip was scored by a model fitted without it. The bundle is fitted on all of them."
     yield table(["Measure", "%"], ((name, percent(x)) for name, x in rows.items() if x is not None))
+    for column, values in metrics.get("by", {}).items():
+        cells = ((x, f"{y['clips']:,}", percent(y["uar"]), interval(y)) for x, y in values.items())
+        yield table([column.capitalize(), "Clips", "UAR, %", "95% interval"], cells)
     if "coverage" not in metrics:
         yield "Those models had no inner folds, so they were not calibrated. The bundle is."
     if not metrics["uar_by_gender"]:
@@ -157,5 +169,15 @@ def data(provenance: Provenance) -> Iterable[str]:
     for origin in provenance.origins:
         if re.search(r"\bNC\b|non-?commercial", origin.licence, re.IGNORECASE):
             yield f"{text(origin.name)} is for non-commercial use: treat this model the same way."
+    if start := provenance.parameters["model"].get("start"):
+        yield f"It starts from the built-in model `{start}`, whose card's licences hold for it too."
+    encoder = provenance.parameters.get("features", {}).get("encoder")
+    if excerpt := EXCERPTS.get(encoder):
+        yield (
+            f"Its encoder is the first {excerpt.layers} layers of {excerpt.repository} (Radford et "
+            f"al., 2022), at revision `{excerpt.revision}`, under the licence {excerpt.licence}."
+        )
+    elif encoder:
+        yield f"Its encoder, {text(encoder)}, has a licence of its own."
     if provenance.parameters.get("features", {}).get("kind") == "compare":
         yield "Its features come from openSMILE, which is licensed for non-commercial use."

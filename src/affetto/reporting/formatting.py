@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from affetto.data.manifest import Origin
+from affetto.evaluation.protocols import HEARD_BEFORE
 from affetto.evaluation.results import Provenance, Result
 
 SCORED = {
@@ -13,7 +14,11 @@ SCORED = {
     "known": "by speakers that it trained on, each scored by a fold that never heard them",
     "copy": "of its own corpus, or near copies, each scored by the fold that tested it",
 }
-PROTOCOLS = {"speakers": "unseen speakers", "corpora": "each corpus left out in turn"}
+PROTOCOLS = {
+    HEARD_BEFORE: "speakers that the built-in model was trained on",
+    "speakers": "unseen speakers",
+    "corpora": "each corpus left out in turn",
+}
 LEFT_OUT = {
     "copy": "that it trained on, or near copies",
     "known": "by speakers whom every fold may have heard",

@@ -1,0 +1,47 @@
+"""The built-in models. Their heads come with the package, and their encoder from the Hub, once."""
+
+import shutil
+from pathlib import Path
+
+from affetto.distribution import BUILT_IN
+from affetto.features.base import parse_features
+from affetto.features.excerpts import user_cache
+from affetto.files import atomic_write, digest, file_hash, read_json
+from affetto.inference.bundle import ABOUT, WEIGHTS, seal
+
+HEAD = (ABOUT, WEIGHTS, "training.json")
+CARD = "README.md"
+
+
+def built_in_bundle(name: str) -> Path:
+    """An ordinary bundle in the user's cache, which is put together when it is first asked for."""
+    head = BUILT_IN[name]
+    version = digest([file_hash(head / file) for file in (ABOUT, CARD)])
+    folder = user_cache() / "models" / f"{name}-{version}"
+    if not folder.is_dir():
+        from filelock import FileLock
+
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                _assemble(head, folder)
+    return folder
+
+
+def _assemble(head: Path, folder: Path) -> None:
+    about = read_json(head / ABOUT)
+    with atomic_write(folder) as draft:
+        draft.mkdir()
+        for file in (*HEAD, CARD):
+            shutil.copyfile(head / file, draft / file)
+        parse_features(about["features"], about["name"]).export(draft, user_cache() / "encoders")
+        # The encoder is built here, and its last bits differ between kinds of processor.
+        seal(draft, about)
+
+
+def ship(bundle: Path, card: Path, head: Path) -> None:
+    """Copy a trained bundle, less its encoder, to where the package carries it."""
+    with atomic_write(head) as draft:
+        draft.mkdir()
+        for file in HEAD:
+            shutil.copyfile(bundle / file, draft / file)
+        shutil.copyfile(card, draft / CARD)

@@ -1,0 +1,1 @@
+kind: whisper, encoder: whisper-medium-12, layers: [10, 12], precision: int8
