@@ -29,6 +29,7 @@ from affetto.data.duplicates import coherence, fingerprint
 from affetto.evaluation.protocols import SplitSettings
 from affetto.evaluation.splits import make_split
 from affetto.models.base import Examples, Job
+from affetto.models.linear_probe import LinearProbe
 from affetto.shards import temporary_folder
 from affetto.versions import VERSIONS
 
@@ -102,7 +103,11 @@ def logits(kind):
     rng, labels = np.random.default_rng(0), np.arange(48) % 3
     inputs = [(rng.normal(size=(16, 6)) + np.eye(6)[label]).astype(np.float32) for label in labels]
     model = parse_kind(models.KINDS, {"kind": kind, **MODELS.get(kind, {})}, kind)
-    examples = Examples(inputs, labels, (np.arange(48) // 12).astype(str), 3)
+    examples = Examples(inputs, labels, (np.arange(48) // 12).astype(str), 3, names=(*"abc",))
+    if kind == "transfer":  # from a probe on half of the clips, with other classes
+        start = LinearProbe(kind="probe").fit(Job(examples[np.arange(48) < 24], seed=0)).weights
+        (fit,) = model.fit_from(start, [*"adc"], [Job(examples, seed=0)])
+        return [model.logits(fit.weights, inputs)]
     return [model.logits(model.fit(Job(examples, seed=0)).weights, inputs)]
 
 

@@ -2,15 +2,17 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from affetto.distribution import BUILT_IN
-from affetto.features.base import parse_features
-from affetto.features.excerpts import user_cache
-from affetto.files import atomic_write, digest, file_hash, read_json
+from affetto.features.base import Features, parse_features
+from affetto.features.excerpts import EXCERPTS, user_cache
+from affetto.files import atomic_write, digest, file_hash, read_json, write_json
 from affetto.inference.bundle import ABOUT, WEIGHTS, seal
+from affetto.versions import VERSIONS
 
 HEAD = (ABOUT, WEIGHTS, "training.json")
-CARD = "README.md"
+CARD, TRAINED_ON = "README.md", "features.json"
 
 
 def built_in_bundle(name: str) -> Path:
@@ -40,8 +42,21 @@ def _assemble(head: Path, folder: Path) -> None:
 
 def ship(bundle: Path, card: Path, head: Path) -> None:
     """Copy a trained bundle, less its encoder, to where the package carries it."""
+    about = read_json(bundle / ABOUT)
     with atomic_write(head) as draft:
         draft.mkdir()
         for file in HEAD:
             shutil.copyfile(bundle / file, draft / file)
         shutil.copyfile(card, draft / CARD)
+        write_json(draft / TRAINED_ON, fingerprint(parse_features(about["features"], "features")))
+
+
+def fingerprint(features: Features) -> dict[str, Any]:
+    """All that decides the features. Where it is not a head's own, that head must be rebuilt."""
+    settings = features.model_dump(mode="json")
+    return {
+        "settings": settings,
+        "preprocessing": features.preprocessing.model_dump(),
+        "encoder": EXCERPTS[settings["encoder"]].sha256,
+        "versions": {part: VERSIONS[part] for part in ("preprocessing", "features/whisper")},
+    }
