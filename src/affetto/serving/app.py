@@ -20,6 +20,7 @@ from starlette.exceptions import HTTPException
 from affetto.audio import BadSound, TooLong
 from affetto.distribution import VERSION
 from affetto.errors import UserError
+from affetto.inference.drift import Drift
 from affetto.inference.prediction import colours
 from affetto.parallel import cores
 from affetto.serving.current import Current
@@ -40,9 +41,11 @@ REFUSALS = {
 }
 
 
-def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
+def create_app(
+    model: str | None, token: str | None, limits: Limits, reference: Path | None = None
+) -> FastAPI:
     metrics = Metrics()
-    current = Current(model, metrics)
+    current = Current(model, metrics, reference)
     # More threads than cores, so that a short clip need not wait behind long recordings.
     workers = ThreadPoolExecutor(2 * cores())
     streams = Streams(current, token, limits, metrics)
@@ -114,6 +117,7 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
                 baseline=baseline,
             )
             metrics.answered(heard)
+            served.monitor.add(recognizer.profile)
             metrics.audio.inc(heard.seconds)
             if not waveform:
                 return heard.to_dict()
@@ -143,6 +147,11 @@ def create_app(model: str | None, token: str | None, limits: Limits) -> FastAPI:
             needs_token=token is not None,
             limits=limits,
         )
+
+    @app.get("/drift", dependencies=secured)
+    async def drift() -> Drift:
+        """How far the recent recordings and streams lie from those of `--reference`."""
+        return current.served.monitor.report()
 
     @app.get("/token", status_code=204, dependencies=secured)
     async def check_token() -> None:

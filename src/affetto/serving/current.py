@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from prometheus_client import Metric
+
 from affetto.audio import BadSound
 from affetto.errors import UserError
 from affetto.files import file_hash
 from affetto.inference.bundle import ABOUT
+from affetto.inference.drift import Observed, Profile, read_reference
 from affetto.inference.recognizer import Recognizer
 from affetto.pipeline.workspace import find_bundle
 from affetto.serving.metrics import Metrics
+from affetto.serving.monitor import Monitor, gauges
 
 POLL_SECONDS = 1.0
 
@@ -24,6 +28,7 @@ log = logging.getLogger(__name__)
 class Served:
     recognizer: Recognizer
     version: str
+    monitor: Monitor  # each model starts with a new one
 
     def tailored(
         self,
@@ -31,13 +36,13 @@ class Served:
         neutral: Sequence[bytes],
         unlabelled: Sequence[bytes],
         longest: float,
-    ) -> Recognizer:
+    ) -> Observed:
         """The recognizer for one request or stream."""
         recognizer = self.recognizer.restricted(emotions) if emotions else self.recognizer
         if not (neutral or unlabelled):
-            return recognizer
+            return Observed.of(recognizer)
         try:
-            return recognizer.adapted(unlabelled, neutral=neutral, longest=longest)
+            return Observed.of(recognizer.adapted(unlabelled, neutral=neutral, longest=longest))
         except BadSound as error:
             clips = "clips to adapt to" if unlabelled else "neutral clips"
             raise type(error)(f"in the {clips}, {error.cause}") from None
@@ -46,9 +51,16 @@ class Served:
 class Current:
     """A request takes `served` once, so it ends with the model that it began with."""
 
-    def __init__(self, name_or_path: str | None, metrics: Metrics) -> None:
-        self.name_or_path, self.metrics = name_or_path, metrics
-        self._load(find_bundle(name_or_path))
+    def __init__(
+        self, name_or_path: str | None, metrics: Metrics, reference: Path | None = None
+    ) -> None:
+        self.name_or_path, self.metrics, self.reference = name_or_path, metrics, reference
+        self._load(find_bundle(name_or_path), first=True)
+        metrics.registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        """For Prometheus."""
+        return gauges(self.served.monitor.report())
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -79,18 +91,28 @@ class Current:
             self.metrics.loads.labels("failed").inc()
             log.warning("%s did not load, so the last model stays in service: %s", folder, error)
 
-    def _load(self, folder: Path) -> None:
+    def _load(self, folder: Path, first: bool = False) -> None:
         self._tried = _stamp(folder)
         recognizer = Recognizer.load(folder)
         recognizer.warm_up()
-        version = _version(folder)
+        version, monitor = _version(folder), Monitor(self._reference(recognizer, first))
         if _stamp(folder) != self._tried:
             raise UserError(f"{folder} changed while it was being read. Try again.")
-        self.served = Served(recognizer, version)
+        self.served = Served(recognizer, version, monitor)
         self.metrics.loads.labels("loaded").inc()
         self.metrics.model.info({"name": recognizer.bundle.name, "version": version})
         notes = "".join(f"; {caveat}" for caveat in recognizer.bundle.caveats)
         log.info("Model in service: %s (%s%s)", recognizer.bundle.name, version, notes)
+
+    def _reference(self, recognizer: Recognizer, first: bool) -> Profile | None:
+        """A reference that does not suit a new champion must not keep that out of service."""
+        try:
+            return read_reference(recognizer, self.reference) if self.reference else None
+        except UserError as error:
+            if first:
+                raise
+            log.warning("Drift is not measured for the new model. %s", error)
+            return None
 
 
 def _version(folder: Path) -> str:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 STALLED_SECONDS = 20.0
 SLOWEST_UPLOAD = 4000  # bytes a second
-SECURED = ("/metrics", "/token")  # beside /predict and /stream, which have limits too
+SECURED = ("/drift", "/metrics", "/token")  # beside /predict and /stream, which have limits too
 
 
 @dataclass(frozen=True)

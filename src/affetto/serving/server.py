@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import signal
 import socket
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -16,13 +17,20 @@ from affetto.serving.stream import MESSAGE_BYTES
 log = logging.getLogger(__name__)
 
 
-def run(model: str | None, host: str, port: int, token: str | None, limits: Limits) -> None:
+def run(
+    model: str | None,
+    host: str,
+    port: int,
+    token: str | None,
+    limits: Limits,
+    reference: Path | None = None,
+) -> None:
     if token is not None and not (token.isascii() and token.split() == [token]):
         raise UserError("The token must be ASCII, with no spaces, and not empty.")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("affetto").setLevel(logging.INFO)
     with _listen(host, port) as listener:
-        app = create_app(model, token, limits)
+        app = create_app(model, token, limits, reference)
         server = uvicorn.Server(configure(app))
         # Uvicorn finishes the requests in flight, and then raises the signal again.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -86,13 +86,16 @@ class Streams:
         ready = {"type": "ready", "version": served.version, "emotions": recognizer.emotions}
         await client.send(ready)
         left = longest * rate
-        with Inbox(client, rate) as inbox:
-            while left >= 0 and (samples := await inbox.take()) is not None:
-                if len(heard := samples[:left]):
-                    self.metrics.audio.inc(len(heard) / rate)
-                    await self._answer(client, await self._work(stream.push, heard))
-                left -= len(samples)
-        await self._answer(client, await self._work(stream.close))
+        try:
+            with Inbox(client, rate) as inbox:
+                while left >= 0 and (samples := await inbox.take()) is not None:
+                    if len(heard := samples[:left]):
+                        self.metrics.audio.inc(len(heard) / rate)
+                        await self._answer(client, await self._work(stream.push, heard))
+                    left -= len(samples)
+            await self._answer(client, await self._work(stream.close))
+        finally:
+            served.monitor.add(recognizer.profile)
         if left < 0:
             raise TooLong(f"The stream has reached the limit of {longest} s. Open another.")
 
