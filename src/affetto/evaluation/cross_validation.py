@@ -8,20 +8,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from itertools import chain
+from operator import not_
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeInt, SerializeAsAny, field_validator
+from pydantic import Field, NonNegativeInt, SerializeAsAny, field_validator, model_validator
 from safetensors.numpy import load_file
 
-from affetto.config import Settings, parse, parse_kind
+from affetto.config import Settings, parse
 from affetto.data.manifest import Manifest, is_original
 from affetto.errors import UserError
 from affetto.evaluation.folds import assign_clips, assign_groups, linked_corpora, linked_groups
+from affetto.evaluation.space import LISTS, Search, Space, parse_model
 from affetto.evaluation.splits import Plan
-from affetto.models import KINDS
 from affetto.models.base import Compute, Examples, Job, Model, Training
 from affetto.models.calibration import CalibratedClassifier, ModelOutputs
 from affetto.parallel import cluster_address, forked_map, one_blas_thread, parallel_map, thread_map
@@ -39,6 +40,28 @@ class Experiment(Settings):
     seed: NonNegativeInt = 0
     inner_folds: int = Field(0, ge=0)  # of a fold's training speakers, to calibrate its model
     bundle: bool = True
+    # These are left out of dumps, or at their defaults, since the digests of stored runs cover one.
+    seeds: tuple[NonNegativeInt, ...] = Field(
+        (), exclude_if=not_
+    )  # if several; `seed` is the first
+    search: Search = Field(Search(), exclude=True)
+    _space: Space = {}  # noqa: RUF012
+
+    @property
+    def space(self) -> Space:
+        """The model's searched settings. `model` has the first value of each."""
+        return self._space
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_seed_or_several(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(seeds := entry.get("seeds", entry.get("seed")), LISTS):
+            return entry
+        if "seeds" in entry and isinstance(entry.get("seed"), LISTS):
+            raise ValueError("both `seed` and `seeds` list the seeds. Take one out.")
+        if not (seeds := list(seeds)) or any(seeds.count(seed) > 1 for seed in seeds):
+            raise ValueError("a list of seeds must have at least one, and none twice.")
+        return entry | {"seed": seeds[0], "seeds": seeds if seeds[1:] else ()}
 
     @field_validator("inner_folds")
     @classmethod
@@ -49,8 +72,10 @@ class Experiment(Settings):
 
 
 def parse_experiment(entry: dict[str, Any], where: str) -> Experiment:
-    model = parse_kind(KINDS, entry.get("model"), f"{where}.model")
-    return parse(Experiment, entry | {"model": model}, where)
+    model, space = parse_model(entry.get("model"), f"{where}.model")
+    experiment = parse(Experiment, entry | {"model": model}, where)
+    experiment._space = space
+    return experiment
 
 
 @dataclass(frozen=True)
@@ -78,11 +103,8 @@ def fit_folds(
     Finished fits wait in `scratch`, for a run that is cut short.
     """
     rows, protocol, model = plan.rows, plan.audit["protocol"], experiment.model
-    labels = rows["label"].map(classes.index).to_numpy()
-    corpora = rows["corpus"].to_numpy() if rows["corpus"].nunique() > 1 else None
-    speakers, by_corpus = rows["speaker"].to_numpy(), protocol == "corpora"
-    clip_weights = rows["corpus"].map(lambda corpus: weights.get(corpus, 1.0)).to_numpy()
-    examples = Examples(inputs, labels, speakers, len(classes), corpora, clip_weights, (*classes,))
+    examples = examples_of(plan, classes, inputs, weights)
+    labels, by_corpus = examples.labels, protocol == "corpora"
     leaked = examples if protocol == "leaky-select-first" else None
 
     def task(name: str, train: np.ndarray, test: np.ndarray, watched: bool = False) -> FitTask:
@@ -96,7 +118,7 @@ def fit_folds(
         inner[fold] = inner_folds(rows, train, experiment.inner_folds, experiment.seed, by_corpus)
         tasks.append(task(f"fold{fold}", train, test, watched=True))
         tasks += [task(f"fold{fold}_{n}", *sides) for n, sides in enumerate(inner[fold])]
-    bundled = experiment.bundle and not protocol.startswith("leaky-")
+    bundled = is_bundled(experiment, plan)
     # Where fits share their sums, one more costs little, and to leave it out changes the rounding.
     if bundled or model.together > 1:
         tasks.append(task("all", plan.final, np.zeros(len(rows), bool)))
@@ -116,6 +138,20 @@ def fit_folds(
             tables.append(prediction_table(rows[test], fold, folds[fold], outputs, classes))
         final = [calibrated(fit, tested) for fit, _ in done]
     return FoldFits(pd.concat(tables).sort_index(), fits, folds, final[0] if bundled else None)
+
+
+def examples_of(
+    plan: Plan, classes: list[str], inputs: Sequence[np.ndarray], weights: Mapping[str, float]
+) -> Examples:
+    rows = plan.rows
+    labels, speakers = rows["label"].map(classes.index).to_numpy(), rows["speaker"].to_numpy()
+    corpora = rows["corpus"].to_numpy() if rows["corpus"].nunique() > 1 else None
+    clip_weights = rows["corpus"].map(lambda corpus: weights.get(corpus, 1.0)).to_numpy()
+    return Examples(inputs, labels, speakers, len(classes), corpora, clip_weights, (*classes,))
+
+
+def is_bundled(experiment: Experiment, plan: Plan) -> bool:
+    return experiment.bundle and not plan.audit["protocol"].startswith("leaky-")
 
 
 def inner_folds(
@@ -189,10 +225,13 @@ class FitTask:
     model: Model
     job: Job
     held_out: Sequence[np.ndarray]
+    trial: bool = False  # of a search, in which a training that diverges only loses
 
 
 @contextmanager
-def fitting(tasks: list[FitTask], scratch: Path) -> Iterator[Iterator[Done]]:
+def fitting(
+    tasks: list[FitTask], scratch: Path, title: str = "Fitting"
+) -> Iterator[Iterator[Done]]:
     """The tasks' results in their order, each as soon as it is there."""
     # Forked workers write to this memory too.
     shares = np.frombuffer(mmap.mmap(-1, 8 * len(tasks)))
@@ -212,7 +251,7 @@ def fitting(tasks: list[FitTask], scratch: Path) -> Iterator[Iterator[Done]]:
             task.job.progress[0] = 1
             yield done
 
-    with _started(groups) as fresh, reporting("Fitting", shares.mean):
+    with _started(groups) as fresh, reporting(title, shares.mean):
         yield results(chain.from_iterable(fresh))
 
 
@@ -231,7 +270,8 @@ def _fit(tasks: list[FitTask]) -> list[Done]:
     # Ray hands arrays over read-only.
     jobs = [replace(t.job, progress=np.require(t.job.progress, requirements="W")) for t in tasks]
     fits = tasks[0].model.fit_together(jobs)
-    if not all(np.isfinite(row["train_loss"]) for fit in fits for row in fit.curve):
+    finite = all(np.isfinite(row["train_loss"]) for fit in fits for row in fit.curve)
+    if not finite and not tasks[0].trial:
         raise UserError("The training diverged. Lower the model's `learning_rate`.")
     mapper = thread_map if tasks[1:] else map
     return list(zip(fits, mapper(_held_out, zip(tasks, fits, strict=True)), strict=True))

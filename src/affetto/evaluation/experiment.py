@@ -17,11 +17,13 @@ from affetto.data.manifest import is_original
 from affetto.distribution import BUILT_IN
 from affetto.errors import UserError
 from affetto.evaluation.cross_corpus import FINAL, FoldModels, TrainingSet
-from affetto.evaluation.cross_validation import Experiment, fit_folds, parse_experiment
+from affetto.evaluation.cross_validation import Experiment, FoldFits, fit_folds, parse_experiment
 from affetto.evaluation.metrics import compute_metrics, with_columns
 from affetto.evaluation.protocols import HEARD_BEFORE, SplitSettings
 from affetto.evaluation.results import CURVE_COLUMNS, Provenance, Result
-from affetto.evaluation.splits import Split
+from affetto.evaluation.search import BUNDLE, NestedSearch, search_space, with_choices
+from affetto.evaluation.seeds import spread
+from affetto.evaluation.splits import Plan, Split
 from affetto.evaluation.training_record import TrainingRecord
 from affetto.features.base import Features, parse_features
 from affetto.features.store import FeatureSet
@@ -65,6 +67,16 @@ class Trained:
     models: FoldModels
     audit: dict[str, Any]  # what the two sides of each fold share
 
+    @property
+    def bundle_features(self) -> dict[str, Any]:
+        """The settings of the bundle's features, with the layers that a search chose for it."""
+        settings, search = (
+            self.result.provenance.parameters["features"],
+            self.result.metrics.get("search"),
+        )
+        layers = search and search["chosen"][BUNDLE]["settings"].get("layers")
+        return settings | ({"layers": layers} if layers else {})
+
 
 @dataclass(frozen=True)
 class CrossValidation:
@@ -76,15 +88,30 @@ class CrossValidation:
     split: Split
 
     @cached_property
+    def extractor(self) -> Features:
+        return parse_features(self.features.settings["features"], self.name)
+
+    @property
+    def searched(self) -> bool:
+        return bool(search_space(self.experiment, self.extractor))
+
+    @cached_property
     def provenance(self) -> Provenance:
         features, split, kind = self.features, self.split, self.experiment.model.kind
         tested = split.settings.tested if split.partly_tested else None
+        settings = self.experiment.model_dump(mode="json", exclude={"features", "split"})
+        extraction = dict(features.settings["features"])
+        if choices := extraction.pop("layer_choices", None):
+            extraction["layers"] = choices
+        if self.searched:
+            settings["model"] |= self.experiment.space
+            settings["search"] = self.experiment.search.model_dump()
         return Provenance(
             experiment=self.name,
             parameters={
-                **self.experiment.model_dump(mode="json", exclude={"features", "split"}),
+                **settings,
                 "split": split.settings.model_dump(mode="json") | {"tested": tested},
-                **features.settings,
+                **features.settings | {"features": extraction},
             },
             data={
                 "clips": _table_hash(features.data.frame.drop(columns="path")),
@@ -105,10 +132,7 @@ class CrossValidation:
             return self.split.protocol
         start = TrainingRecord.read(BUILT_IN[model.start])
         assert start, "a built-in model has a record"
-        if (
-            parse_features(self.features.settings["features"], self.name)
-            != start.provenance.features
-        ):
+        if self.extractor != start.provenance.features:
             wanted = start.provenance.features.model_dump(mode="json")
             raise UserError(
                 f"{self.name} starts from {model.start}, so it needs that model's features: "
@@ -124,19 +148,9 @@ class CrossValidation:
         on_fold: Callable[[int, list[dict[str, float]]], None] = lambda fold, curve: None,
     ) -> Trained:
         """Finished fits wait in `scratch`, for a run that is cut short."""
-        data, classes = self.features.data, self.split.classes
+        data, experiment = self.features.data, self.experiment
         plan = self.split.plan(data.frame)
-        inputs = LazyArrays(self.features.arrays, list(plan.rows["audio"]))
-        done = fit_folds(
-            self.experiment,
-            plan,
-            classes,
-            inputs,
-            scratch=scratch,
-            weights={origin.name: origin.weight for origin in data.origins},
-            compute=compute,
-            on_fold=on_fold,
-        )
+        done, search = self._fit(experiment, plan, scratch, compute, on_fold)
         epochs = [{"fold": fold, **row} for fold, fit in done.fits.items() for row in fit.curve]
         curves = pd.DataFrame(epochs, columns=CURVE_COLUMNS).round(6)
         by = self.split.settings.by
@@ -145,13 +159,48 @@ class CrossValidation:
         if epochs:
             last = curves.groupby("fold")["train_accuracy"].last()
             metrics["train_accuracy"] = float(last.mean())
+        if experiment.seeds:
+            tables = {experiment.seed: done.predictions}
+            for seed in experiment.seeds[1:]:
+                again = self._fit(self._repeat(seed), plan, scratch / f"seed{seed}", compute)
+                tables[seed] = again[0].predictions
+            metrics["seeds"] = spread(tables)
         details = [fit.details for fit in done.fits.values()]
         classifiers = done.folds | ({FINAL: done.final} if done.final else {})
-        return Trained(
-            Result(self.provenance, metrics, predictions, curves, details, self.split.notes),
-            FoldModels(self.provenance, classifiers, TrainingSet.of(data.frame, plan), data.root),
-            plan.audit,
+        models = FoldModels(
+            self.provenance, classifiers, TrainingSet.of(data.frame, plan), data.root
         )
+        if search:
+            metrics["search"], models = search, with_choices(models, search["chosen"])
+        result = Result(self.provenance, metrics, predictions, curves, details, self.split.notes)
+        return Trained(result, models, plan.audit)
+
+    def _repeat(self, seed: int) -> Experiment:
+        """Only its answers count. Calibration changes none, but by the rounding of shared fits."""
+        folds = self.experiment.inner_folds if self.experiment.model.together > 1 else 0
+        return self.experiment.model_copy(
+            update={"seed": seed, "bundle": False, "inner_folds": folds}
+        )
+
+    def _fit(
+        self,
+        experiment: Experiment,
+        plan: Plan,
+        scratch: Path,
+        compute: Compute,
+        on_fold: Callable[[int, list[dict[str, float]]], None] = lambda fold, curve: None,
+    ) -> tuple[FoldFits, dict[str, Any]]:
+        """With the summary of any search."""
+        inputs = LazyArrays(self.features.arrays, list(plan.rows["audio"]))
+        weights = {origin.name: origin.weight for origin in self.features.data.origins}
+        clips = plan, self.split.classes, inputs
+        if self.searched:
+            search = NestedSearch(experiment, self.extractor, *clips, scratch, weights, compute)
+            return search.fit(on_fold), search.summary()
+        done = fit_folds(
+            experiment, *clips, scratch=scratch, weights=weights, compute=compute, on_fold=on_fold
+        )
+        return done, {}
 
 
 def _table_hash(table: pd.DataFrame) -> str:

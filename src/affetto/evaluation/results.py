@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from affetto.config import Settings, parse_kind
+from affetto.config import Settings
 from affetto.data.manifest import Origin
 from affetto.evaluation.metrics import stored_as
 from affetto.evaluation.protocols import KEPT_APART, SplitSettings
+from affetto.evaluation.space import parse_model
 from affetto.features.base import Features, parse_features
 from affetto.files import digest, read_csv, read_json
-from affetto.models import KINDS
 from affetto.models.base import Model
 
 TEXT_COLUMNS = ["clip", "speaker", "label", "predicted", "gender", "audio", "corpus"]
@@ -55,7 +55,8 @@ class Provenance(Settings):
 
     @property
     def model(self) -> Model:
-        return parse_kind(KINDS, self.parameters["model"], self.experiment)
+        """With the first value of each searched setting."""
+        return parse_model(self.parameters["model"], self.experiment)[0]
 
     @property
     def leaky(self) -> bool:
@@ -93,6 +94,7 @@ class Result:
 
     `metrics` has `uar` with its 95% interval from `uar_low` to `uar_high`, `accuracy`, `macro_f1`,
     `recall` and more, all as fractions. `predictions` has a row for each tested clip.
+    A search adds its choices as `metrics["search"]`, and several seeds add `metrics["seeds"]`.
     """
 
     provenance: Provenance
@@ -106,6 +108,14 @@ class Result:
     def __repr__(self) -> str:
         score, low, high = (100 * self.metrics[name] for name in ("uar", "uar_low", "uar_high"))
         about = [f"{len(self.predictions):,} clips", *self.provenance.caveats]
+        if seeds := self.metrics.get("seeds"):
+            mean, sd = 100 * seeds["mean"], 100 * seeds["sd"]
+            spread = (
+                "all gave the same answers"
+                if seeds["identical"]
+                else f"mean {mean:.1f}, SD {sd:.1f}"
+            )
+            about.append(f"the first of {len(seeds['scores'])} seeds ({spread})")
         return f"{self.name}: UAR {score:.1f}% ({low:.1f} to {high:.1f}), on {'; '.join(about)}"
 
     @property

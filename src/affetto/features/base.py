@@ -46,7 +46,7 @@ class Features(Settings):
     def identity(self) -> Any:
         """All that decides the arrays, beside the sound. An encoder counts by its content."""
         code = versions("preprocessing") | kind_versions("features", self.kind, KINDS)
-        settings = self.model_dump(mode="json", exclude={"encoder"})
+        settings = self.model_dump(mode="json", exclude={"encoder", "layer_choices"})
         return settings, self.preprocessing.model_dump(), self.files(), code
 
     def files(self) -> str:

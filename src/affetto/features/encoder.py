@@ -4,12 +4,14 @@ import math
 import os
 import platform
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import combinations_with_replacement
+from operator import not_
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, TypeAdapter, model_validator
 
 from affetto.audio import Sound
 from affetto.audio.preprocessing import preprocess
@@ -21,20 +23,37 @@ from affetto.files import digest, file_hash
 from affetto.versions import kind_versions
 
 RATE = 16_000
+MOST_LAYERS = 100
+
+Layers = tuple[PositiveInt, PositiveInt]
 
 
 class Encoder(Features):
     encoder: str  # a name on the Hugging Face Hub, or a folder
     layers: tuple[PositiveInt, PositiveInt]  # the first and the last, counted from 1
+    # What a search may choose among. They are written as `layers`, which then spans them all.
+    layer_choices: tuple[Layers, ...] = Field((), exclude_if=not_)
     trim: bool = True
     level: bool = True
     needs: ClassVar[Needs] = ()
     _accelerator: str = "auto"
     _expected_files: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _spanned(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        if not (choices := _layer_choices(entry.get("layers"))):
+            return entry
+        span = min(map(min, choices)), max(map(max, choices))
+        return entry | {
+            "layers": span if choices[1:] else choices[0],
+            "layer_choices": choices if choices[1:] else (),
+        }
+
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.layers[0] > self.layers[1]:
+        low, high = self.layers
+        if not all(low <= a <= b <= high for a, b in (self.layers, *self.layer_choices)):
             raise ValueError("`layers` is the first and then the last layer to use")
         return self
 
@@ -103,6 +122,25 @@ class Encoder(Features):
         if not (folder := encoder_folder(self.encoder)):
             return ""
         return digest([file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()])
+
+
+def _layer_choices(layers: Any) -> list[Layers]:
+    """From a list of pairs, or from a range: each run of consecutive layers in it."""
+    ranged = isinstance(layers, Mapping)
+    if not ranged and not (isinstance(layers, list | tuple) and any(np.ndim(x) for x in layers)):
+        return []
+    try:
+        if not ranged:
+            return list(dict.fromkeys(TypeAdapter(list[Layers]).validate_python(layers)))
+        low, high = TypeAdapter(Layers).validate_python([layers.get("low"), layers.get("high")])
+        if len(layers) == 2 and low <= high <= MOST_LAYERS:
+            return list(combinations_with_replacement(range(low, high + 1), 2))
+    except ValueError:
+        pass
+    raise ValueError(
+        "to search `layers`, give pairs of a first and a last layer, as in [[2, 4], [3, 3]], "
+        "or a range, as in {low: 2, high: 5}. They count from 1."
+    )
 
 
 def check_depth(encoder: str, layers: tuple[int, int], depth: int) -> None:

@@ -26,6 +26,7 @@ from affetto.pipeline import git
 from affetto.pipeline.results import read_result
 from affetto.pipeline.running import process_tag
 from affetto.pipeline.workspace import Workspace
+from affetto.reporting.choices import choices
 from affetto.reporting.figures import confusion_figure
 from affetto.reporting.formatting import corpora, flatten, titled
 from affetto.reporting.style import drawing, save
@@ -140,6 +141,10 @@ def log_result(store: Store, run: Run, result: Result) -> None:
         write_csv(folder / "confusion.csv", counts.reset_index(allow_duplicates=True))
         write_csv(folder / "predictions.csv", result.predictions)
         write_json(folder / "record.json", result.provenance.model_dump(mode="json"))
+        if chosen := choices(result.metrics):
+            write_json(folder / "search.json", result.details)
+            tags = [RunTag(f"chosen.{side}", words) for side, words in chosen.items()]
+            store.client.log_batch(run_id, tags=tags)
         store.client.log_artifacts(run_id, name)
     store.client.set_tag(run_id, PREDICTIONS, predictions_hash(result))
 

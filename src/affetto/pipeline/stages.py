@@ -23,6 +23,8 @@ from affetto.pipeline.workspace import Workspace
 if TYPE_CHECKING:
     from affetto.evaluation.cross_corpus import TrainingSet
 
+CHOICES = "choices.json"  # of a search, among an experiment's fits
+
 # Follows a training, and gives what is to be called with each finished fold's curve.
 Tracker = Callable[[Workspace, Provenance], AbstractContextManager[Callable[..., None]]]
 
@@ -102,6 +104,7 @@ def train(
     from affetto.api import save_bundle
     from affetto.evaluation.experiment import CrossValidation
     from affetto.pipeline.results import write_reports
+    from affetto.reporting.choices import choice_lines
 
     params = read_params(workspace)
     settings = params.experiments[key]
@@ -119,21 +122,28 @@ def train(
             trained.models.save(fits)
             write_json(fits / "details.json", trained.result.details)
             write_json(fits / "audit.json", trained.audit)
+            if search := trained.result.metrics.get("search"):
+                write_json(fits / CHOICES, search["chosen"])
             save_bundle(trained, bundle, workspace.cache)
             write_reports(workspace, trained.result)
     remove(scratch)
     caveats = (f"({caveat})" for caveat in provenance.caveats)
     print(f"{key}: {100 * trained.result.metrics['uar']:.1f}% UAR", *caveats)
+    for line in choice_lines(trained.result.metrics):
+        print(line)
 
 
 def evaluate(workspace: Workspace, key: str) -> None:
     """Scores under noise and channels, on another corpus, or adapted to speakers."""
     from affetto.evaluation.cross_corpus import FoldModels, evaluate_models
+    from affetto.evaluation.search import with_choices
     from affetto.reporting.formatting import accounting
 
     settings = read_params(workspace).evaluations[key]
     training = _training_set(workspace, settings.experiment)
     models = FoldModels.load(workspace.fits(settings.experiment), training, workspace.corpora)
+    if "search" in models.provenance.parameters:
+        models = with_choices(models, read_json(workspace.fits(settings.experiment) / CHOICES))
     found, predictions = evaluate_models(
         models, load_clips(workspace, settings.clips), settings, workspace.cache
     )
