@@ -61,3 +61,13 @@ def test_a_forked_worker_finalises_none_of_its_parents_garbage(tmp_path):
         gc.enable()
     gc.collect()
     assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="jobs run in turn here")
+@pytest.mark.parametrize(("jobs", "most", "expected"), [(6, 8, 2), (7, 8, 4), (7, 2, 2), (3, 8, 3)])
+def test_jobs_share_cores_only_where_the_last_would_run_alone(monkeypatch, jobs, most, expected):
+    monkeypatch.setattr("affetto.parallel.cores", lambda: 2)
+    others = set(psutil.Process().children())
+    with forked_map(abs, range(jobs), most) as results:
+        assert list(results) == list(range(jobs))
+        assert len(set(psutil.Process().children()) - others) == expected

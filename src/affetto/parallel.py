@@ -100,7 +100,7 @@ def forked_map(work: Callable[[T], R], jobs: Sequence[T], most: int) -> Iterator
 
     The processes end with the block, or with this process if it is killed.
     """
-    workers = min(cores(), most, len(jobs))
+    workers = _workers(len(jobs), most)
     if workers < 2 or not CAN_FORK or multiprocessing.current_process().daemon:
         yield map(work, jobs)
         return
@@ -125,6 +125,16 @@ def forked_map(work: Callable[[T], R], jobs: Sequence[T], most: int) -> Iterator
         pool.shutdown()
         for end in lifeline:
             os.close(end)
+
+
+def _workers(jobs: int, most: int) -> int:
+    """One for each core, or up to two if that keeps all cores at work in the last round.
+
+    Seven fits take two cores four rounds in pairs, and three and a half as four and then three.
+    """
+    least = min(cores(), most, jobs) or 1
+    counts = range(least, min(2 * least, most) + 1)
+    return next((count for count in counts if not 0 < jobs % count < least), least)
 
 
 _inherited: list[Any] = []

@@ -1,13 +1,13 @@
 """What a model is tested under. FFmpeg makes these, so they share nothing with the augmenter."""
 
-import io
 from collections.abc import Callable
+from typing import Any, Literal
 
 import av
 import numpy as np
 from av.filter import Graph
 
-from affetto.audio.sound import Sound, read_sound
+from affetto.audio.sound import Sound
 
 RATE = 16_000
 NOISE_SNR_DB = 10
@@ -17,15 +17,20 @@ ECHOES_MS = [7, 13, 19, 23, 31, 37, 43, 53, 61, 71, 83, 97, 109, 127, 149, 173, 
 
 def telephone(sound: Sound) -> Sound:
     """300 to 3,400 Hz, through the G.726 codec at 24 kbit/s."""
-    file, gain = io.BytesIO(), 0.5 / (np.abs(sound.samples).max() or 1)
+    gain = 0.5 / (np.abs(sound.samples).max() or 1)
     band = [("highpass", "300"), ("highpass", "300"), ("lowpass", "3400")]
     line = _filtered(Sound(sound.samples * gain, sound.rate).at(8_000), *band)
-    with av.open(file, "w", format="wav") as container:
-        stream = container.add_stream("g726", rate=8_000, layout="mono")
-        assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = 24_000
-        container.mux([*stream.encode(_frame(line)), *stream.encode(None)])
-    return Sound(read_sound(file.getvalue()).samples / gain, line.rate)
+    encoder, decoder = (_g726(mode) for mode in ("w", "r"))
+    packets = [*encoder.encode(_frame(line)), *encoder.encode(None)]
+    frames = [frame.to_ndarray()[0] for packet in packets for frame in decoder.decode(packet)]
+    return Sound(Sound.of(np.concatenate(frames), line.rate).samples / gain, line.rate)
+
+
+def _g726(mode: Literal["r", "w"]) -> Any:
+    codec: Any = av.CodecContext.create("g726", mode)
+    codec.sample_rate, codec.layout, codec.format, codec.bit_rate = 8_000, "mono", "s16", 24_000
+    codec.options = {"bits_per_coded_sample": "3"}
+    return codec
 
 
 def noise(sound: Sound) -> Sound:

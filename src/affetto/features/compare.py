@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -26,7 +27,7 @@ class Compare(Features):
             samples = preprocess(
                 sound, self.rate, trim=self.trim, level=self.level, settings=self.preprocessing
             )
-            row = _smile(self.edition)(samples.clip(-1, HIGHEST_SAMPLE), self.rate)
+            row = _joined(self.edition)(samples.clip(-1, HIGHEST_SAMPLE), self.rate)
             rows.append(row.reshape(1, -1))
         return rows
 
@@ -40,3 +41,12 @@ def _smile(edition: str) -> Any:
     import opensmile
 
     return opensmile.Smile(opensmile.FeatureSet[edition], opensmile.FeatureLevel.Functionals)
+
+
+@cache
+def _joined(edition: str) -> Any:
+    """The same numbers without their names, which is sooner."""
+    import opensmile
+
+    config = Path(__file__).with_suffix(".conf")
+    return opensmile.Smile(str(config), "joined", options={"edition": _smile(edition).config_path})

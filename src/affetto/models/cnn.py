@@ -1,6 +1,6 @@
 """A small convolutional network over frames, such as MFCCs."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -10,6 +10,7 @@ from torch.nn import functional
 from affetto.models.layers import Convolution, Norm, Pool, Stack, cleared, gathered, scattered
 from affetto.models.network import Network
 
+KERNEL = 5  # frames
 ROW_FRAMES = 256  # rows come in few lengths, since a convolution is tuned anew for each
 
 
@@ -27,7 +28,7 @@ class Cnn(Network):
         layers: list[nn.Module] = []
         for incoming in [width] + [self.filters] * (self.depth - 1):
             layers += [
-                Convolution(incoming, self.filters, 5),
+                Convolution(incoming, self.filters, KERNEL),
                 Pool(2, partial=True),
                 Norm(self.filters, momentum=0.9, dropout=0),
             ]
@@ -48,16 +49,37 @@ class EndToEnd(Stack):
         *layers, readout = self
         steps = functional.pad(mask[:, :: self.stride], (1, 0), value=True)
         slots = steps.repeat_interleave(self.stride, dim=1)
+        real = gathered(functional.pad(mask, (0, slots.shape[1] - mask.shape[1]))[..., None], slots)
+        real = functional.pad(real[:, 0], (0, -len(real) % ROW_FRAMES))
+        frames, places = gathered(frames, mask), real.nonzero()[:, 0]
+        # What each convolution, pool and norm would give, in fewer passes over the row.
+        for layer, norm in zip(layers[::3], layers[2::3], strict=True):
+            row = frames.new_zeros(len(real) + KERNEL - 1, frames.shape[1])
+            image = row.index_copy_(0, places + KERNEL // 2, frames)[None, None].permute(0, 3, 1, 2)
+            row = layer.convolution(image).permute(0, 2, 3, 1)
+            pairs, odd, real = row.reshape(len(real) // 2, 2, -1), real[::2] > real[1::2], real[::2]
+            pairs.detach()[odd.nonzero(), 1] = -torch.inf  # the gap beside a clip's last frame
+            places = real.nonzero()[:, 0]
+            frames = norm.layers(PairMaximum.apply(pairs).index_select(0, places).relu_())
+        return readout(scattered(frames, steps[:, 1:]), steps[:, 1:])
 
-        def lined_up(batch: Tensor) -> Tensor:
-            batch = functional.pad(batch, (0, 0, 0, slots.shape[1] - batch.shape[1]))
-            row = gathered(batch, slots)
-            return functional.pad(row, (0, 0, 0, -len(row) % ROW_FRAMES))[None]
 
-        row, real = lined_up(frames), lined_up(mask[..., None])[..., 0]
-        for layer in layers:
-            row, real = layer(row, real)
-        return readout(scattered(row[0, : int(steps.sum())], steps)[:, :-1], steps[:, 1:])
+class PairMaximum(torch.autograd.Function):
+    """Of (pairs, 2, width). `max_pool2d` takes longer, since it keeps 64-bit indices."""
+
+    @staticmethod
+    def forward(context: Any, pairs: Tensor) -> Tensor:
+        first, second = pairs.unbind(1)
+        context.save_for_backward(second - first)
+        return torch.maximum(first, second)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        pairs = gradient.new_empty(len(gradient), 2, gradient.shape[1])
+        first, second = pairs.unbind(1)
+        torch.ops.aten.threshold_backward(gradient, *context.saved_tensors, 0, grad_input=second)
+        torch.sub(gradient, second, out=first)
+        return pairs
 
 
 class Readout(nn.Module):
