@@ -102,8 +102,8 @@ def with_choices(models: FoldModels, choices: Choices) -> FoldModels:
 
     def chosen(fold: int, classifier: CalibratedClassifier) -> SlicedClassifier:
         settings = choices[side_name(fold)]["settings"]
-        own = {"model": configured(usual, settings), "part": LayerSlice.of(features, settings)}
-        return SlicedClassifier(**vars(classifier) | own)
+        own = replace(classifier, model=configured(usual, settings))
+        return SlicedClassifier(**vars(own), part=LayerSlice.of(features, settings))
 
     return replace(models, classifiers={n: chosen(n, x) for n, x in models.classifiers.items()})
 
