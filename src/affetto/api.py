@@ -215,7 +215,7 @@ def save_bundle(trained: Trained, folder: Path, cache: Path) -> None:
         "name": provenance.experiment,
         "classes": provenance.classes,
         "caveats": provenance.caveats,
-        "features": provenance.parameters["features"],
+        "features": trained.bundle_features,
     }
     write_bundle(folder, models.classifiers[FINAL], about, cache)
     write_text(folder / "README.md", model_card(provenance, trained.result.metrics))
