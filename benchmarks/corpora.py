@@ -4,12 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import affetto
 from affetto.audio.conditions import CONDITIONS
 from affetto.data.selection import sampling_order
+from affetto.evaluation.results import Provenance
 from affetto.features.base import Features
 from affetto.features.store import extract_features
+from affetto.files import read_json
+from affetto.models.calibration import CalibratedClassifier
 from affetto.shards import cache_folder
 
 LANGUAGES = {
@@ -37,3 +41,12 @@ def embeddings(
     alter = CONDITIONS[condition] if condition else None
     arrays = extract_features(data, features, cache_folder(None), alter)
     return np.array([arrays[audio][0] for audio in data.frame["audio"]], np.float32)
+
+
+def left_out(workspace: Path, name: str) -> tuple[CalibratedClassifier, Provenance]:
+    """The probe that `make general` trained as it did `general`, but without this corpus."""
+    folds = pd.read_csv(workspace / "data/splits/general/folds.csv")
+    (fold,) = folds["fold"][folds["clip"].str.startswith(f"{name}/")].unique()
+    fits = workspace / "data/fits/general"
+    provenance = Provenance(**read_json(fits / "record.json"))
+    return CalibratedClassifier.load(provenance.model, fits / f"fold{fold}.safetensors"), provenance

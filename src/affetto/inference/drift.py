@@ -120,6 +120,13 @@ class Side:
         unfamiliar = None if np.isnan(mean.unfamiliar) or not mean.weight else mean.unfamiliar
         return cls(profile.recordings, profile.speakers, unfamiliar, mean.answers)
 
+    def cells(self) -> dict[str, str]:
+        speakers = f"{self.speakers:.1f}" if self.speakers else "unnamed"
+        cells = {"Recordings": f"{self.recordings:,}", "Speakers": speakers}
+        if self.unfamiliar is not None:
+            cells["Unfamiliar"] = f"{self.unfamiliar:.0%}"
+        return cells | {name: f"{share:.0%}" for name, share in self.answers.items()}
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -145,6 +152,27 @@ class Drift:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def __str__(self) -> str:
+        if self.drifted is None or self.reference is None:
+            return "There is no reference, or there are too few recordings."
+        verdict, place = ("Drift", "over") if self.drifted else ("No drift", "within")
+        sides = self.reference.cells(), self.batch.cells()
+        rows = [("", "Reference", "Batch")]
+        rows += [
+            (name, sides[0].get(name, "?"), sides[1].get(name, "?")) for name in sides[1] | sides[0]
+        ]
+        width = max(len(name) for name, _, _ in rows)
+        lines = [
+            f"{verdict}: the shift is {self.shift:.3f}, {place} the limit of {self.limit:.3f}.\n"
+        ]
+        lines += [f"{name:{width}}{usual:>11}{new:>9}" for name, usual, new in rows]
+        if not (self.reference.speakers and self.batch.speakers):
+            lines.append(
+                f"\nUnnamed speakers count as {ASSUMED_SPEAKERS}, so fewer voices may pass for drift. "
+                "Name them with --pattern."
+            )
+        return "\n".join(lines)
 
 
 @dataclass
