@@ -304,9 +304,14 @@ def serve(
     max_seconds: Annotated[int, typer.Option(min=1, help="The longest recording.")] = 900,
     max_requests: Annotated[int, typer.Option(min=1, help="The most in flight at once.")] = 16,
     max_streams: Annotated[int, typer.Option(min=1, help="The most live streams at once.")] = 16,
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="Watch for drift from this folder of recordings, or its saved summary."),
+    ] = None,
 ) -> None:
     """Serve predictions over HTTP and a WebSocket, with a page for the browser."""
     from affetto.serving.guard import Limits
     from affetto.serving.server import run
 
-    run(model, host, port, token, Limits(max_megabytes, max_seconds, max_requests, max_streams))
+    limits = Limits(max_megabytes, max_seconds, max_requests, max_streams)
+    run(model, host, port, token, limits, reference)

@@ -1,6 +1,7 @@
 """Commands for a model in service: scoring it, watching for drift, and what to label next."""
 
 import json
+import logging
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -48,6 +49,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a model on labelled clips, with no workspace."""
+    from affetto.data.labels import label_key
     from affetto.files import atomic_write, write_csv
     from affetto.reporting.scores import scores_in_words
 
@@ -55,17 +57,23 @@ def evaluate(
         raise UserError(f"{predictions} is there already. Remove it, or choose another name.")
     recognizer = _load(model, emotions)
     data = affetto.Dataset.read(path, **reading)
-    result = affetto.evaluate(
-        recognizer,
-        data,
-        conditions=[name.strip() for name in conditions.split(",") if name.strip()],
-        emotions=None if emotions is None else recognizer.emotions,
-        by=by or (),
-    )
+    labels = set(data.frame["emotion"].map(label_key))
+    shared = [name for name in recognizer.emotions if label_key(name) in labels]
+    logging.disable(logging.WARNING)  # the result's notes say the same
+    try:
+        result = affetto.evaluate(
+            recognizer,
+            data,
+            conditions=[name.strip() for name in conditions.split(",") if name.strip()],
+            emotions=None if emotions is None else shared or recognizer.emotions,
+            by=by or (),
+        )
+    finally:
+        logging.disable(logging.NOTSET)
     if predictions:
         with atomic_write(predictions) as draft:
             write_csv(draft, result.predictions)
-    _print(form, result.metrics, scores_in_words(result))
+    _print(form, result.metrics | {"notes": result.notes}, scores_in_words(result))
 
 
 def drift(

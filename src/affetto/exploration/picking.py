@@ -108,6 +108,8 @@ def typical(points: np.ndarray, count: int, seed: int, weights: Any = None) -> n
     """The point nearest to the centre of each of so many clusters, by k-means."""
     from sklearn.cluster import KMeans
 
+    if count == len(points):
+        return np.arange(count)
     distances = KMeans(count, n_init=1, random_state=seed).fit_transform(points, None, weights)
     chosen: list[int] = []
     for column in distances.T:

@@ -8,6 +8,7 @@ so the limit falls with the number of speakers, and not only with that of record
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -169,8 +170,8 @@ class Drift:
         lines += [f"{name:{width}}{usual:>11}{new:>9}" for name, usual, new in rows]
         if not (self.reference.speakers and self.batch.speakers):
             lines.append(
-                f"\nUnnamed speakers count as {ASSUMED_SPEAKERS}, so fewer voices may pass for drift. "
-                "Name them with --pattern."
+                f"\nUnnamed speakers count as {ASSUMED_SPEAKERS}, so fewer voices may pass for "
+                "drift. Name them with --pattern."
             )
         return "\n".join(lines)
 
@@ -188,7 +189,7 @@ class Observed(Recognizer):
 
     @classmethod
     def of(cls, recognizer: Recognizer) -> "Observed":
-        return cls(**vars(recognizer))
+        return _observed(type(recognizer))(**vars(recognizer))
 
     @property
     def profile(self) -> Profile:
@@ -198,6 +199,11 @@ class Observed(Recognizer):
         answer = super()._classify_features(features)
         self.tally.profile += Profile.of_utterance(features, answer)
         return answer
+
+
+@cache
+def _observed(kind: type) -> type:
+    return type(kind.__name__, (Observed, kind), {})
 
 
 def drift(

@@ -25,7 +25,8 @@ def scores_in_words(result: Result) -> Iterator[str]:
         )
     yield "\n".join(lines)
     yield "\n".join(result.notes)
-    yield f"Clips by their label (rows) and the model's answer (columns):\n{_confusions(rows, result.provenance.classes, metrics)}"
+    counts = _confusions(rows, result.provenance.classes, metrics)
+    yield f"Clips by their label (rows) and the model's answer (columns):\n{counts}"
     for column, scores in metrics.get("by", {}).items():
         yield _breakdown(column, scores)
     if conditions := metrics.get("conditions"):
