@@ -28,7 +28,8 @@ def right_answers(enrolled, known, tested, spread=0.1):
     for seed in range(40):
         logits = speaker(seed, np.r_[enrolled, tested], spread)
         labels = enrolled if known else np.full(len(enrolled), -1)
-        offset, rest = MODEL.offset(logits[: len(enrolled)], labels), logits[len(enrolled) :]
+        own, rest = np.split(logits, [len(enrolled)])
+        offset = MODEL.offset(own, labels, neutral=0)
         shares.append([np.mean((rest - x).argmax(axis=1) == tested) for x in (0, offset)])
     return np.mean(shares, axis=0)
 

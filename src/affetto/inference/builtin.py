@@ -1,6 +1,7 @@
 """The built-in models. Their heads come with the package, and their encoder from the Hub, once."""
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ def built_in_bundle(name: str) -> Path:
 
 def _assemble(head: Path, folder: Path) -> None:
     about = read_json(head / ABOUT)
+    print(f"Setting up the model {about['name']}, once.", file=sys.stderr, flush=True)
     with atomic_write(folder) as draft:
         draft.mkdir()
         for file in (*HEAD, CARD):

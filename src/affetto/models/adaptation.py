@@ -12,7 +12,12 @@ import numpy as np
 # These were set on corpora that were left out of training.
 PRIOR_CLIPS = 2  # the noise's variance over the offset's: as if so many clips had shown no offset
 SHARED_NOISE = 0.2  # the share of the noise that one speaker's clips of one class have in common
-PRIOR_COUNT = 0.4  # for each class. Under 1, since a speaker may well show one emotion alone
+PRIOR_COUNT = 0.3  # for each class. Under 1, since a speaker may well show one emotion alone
+PRIOR_NEUTRAL = 2  # more for neutral, which most speech is
+MIXED, PLAIN = (
+    0.2,
+    0.8,
+)  # shares of neutral clips: of a speaker who shows every emotion, or hardly any
 STEPS = 30
 USUAL_LOGIT = 0.7  # what a class adds to its own logit, in a probe on its own corpus
 
@@ -50,13 +55,16 @@ class OffsetModel:
         means[unseen] = cls.usual(classes, 1).means[unseen]
         return cls(means, max(float(np.average(noise, weights=weights)) / (classes - 1), 1e-6))
 
-    def offset(self, logits: np.ndarray, labels: np.ndarray, fading: float = 1) -> np.ndarray:
-        """The speaker's, from their clips. A label of -1 is unknown.
+    def offset(
+        self, logits: np.ndarray, labels: np.ndarray, fading: float = 1, neutral: int | None = None
+    ) -> np.ndarray:
+        """The speaker's, from their clips. A label of -1 is unknown, and `neutral` is that class's.
 
         On unfamiliar recordings the classes lie closer together, by the factor `fading`.
         """
         logits, means, unknown = _centred(logits), self.means / fading, labels < 0
         classes = len(means)
+        is_neutral = np.arange(classes) == neutral
         offset, evidence, shares = np.zeros(classes), PRIOR_CLIPS, np.ones(classes)
         for _ in range(STEPS if unknown.any() else 1):
             distances = np.square((logits - offset)[:, None] - means).sum(axis=2)
@@ -68,8 +76,12 @@ class OffsetModel:
             worth = 1 / (SHARED_NOISE * counts + 1 - SHARED_NOISE)  # of one clip of each class
             evidence = PRIOR_CLIPS + worth @ counts
             offset = worth @ (guesses.T @ logits - counts[:, None] * means) / evidence
-            shares = guesses[unknown].sum(axis=0) + PRIOR_COUNT
-        return offset
+            shares = guesses[unknown].sum(axis=0) + PRIOR_COUNT + PRIOR_NEUTRAL * is_neutral
+        if not unknown.any():
+            return offset
+        # A model may lean to neutral on every voice. For a speaker of many emotions that goes too.
+        plainness = np.interp(guesses[unknown].mean(axis=0) @ is_neutral, (MIXED, PLAIN), (0, 1))
+        return offset + (1 - plainness) * means.mean(axis=0)
 
 
 def _centred(logits: np.ndarray) -> np.ndarray:
