@@ -177,8 +177,6 @@ def _write_clips(
                 "picked_voice": piece.speaker or "",
                 "picked_at": round(piece.start, 3),
             }
-            if not wanted:
-                break
         if wanted:
             raise UserError(escaped(f"{file} changed while it was being read. Pick again."))
 
