@@ -39,7 +39,7 @@ def by_level():
     def features(sounds):
         return [np.log(np.abs(sound.samples).max() + 1e-9)[None, None] for sound in sounds]
 
-    about = {"name": "level", "classes": CLASSES, "caveats": []}
+    about = {"name": "level", "classes": CLASSES, "target": "", "caveats": []}
     return Recognizer(SimpleNamespace(**about, features=features, classifier=ByLevel()), ByLevel())
 
 

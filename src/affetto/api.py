@@ -92,11 +92,14 @@ def cross_validate(
         cache: As in `embed`.
         changes: To the preset, with the keys of params.yaml: `split`, `features`, `model` and
             `augmentation` each take a dict, and `seed` and `inner_folds` a number.
-            `augmentation=None` turns it off.
+            `augmentation=None` turns it off. `target` names a column of ratings to learn, such
+            as `arousal`, in place of the emotions. A list or a range for a setting of the model,
+            or for `layers`, is searched on inner folds, and `seed` may be a list.
 
     Returns:
         A result, with `metrics` (such as `uar`, `uar_low` and `uar_high`), and `predictions`,
-        a DataFrame with each clip's out-of-fold probabilities.
+        a DataFrame with each clip's out-of-fold probabilities. With a `target`, the metrics have
+        `ccc`, `ccc_low` and `ccc_high`, and the predictions a value and its 90% interval.
 
     >>> result = cross_validate(Dataset.read("labels.csv"), "compare-svm", split={"folds": 2})
     >>> result.metrics["uar"] > 0.5, len(result.predictions)
@@ -148,7 +151,8 @@ def evaluate(
 
     Args:
         model: From `fit` or from `load`.
-        data: Its clips of emotions that the model lacks are left out.
+        data: Its clips of emotions that the model lacks are left out. For a regressor, it needs the
+            column of the model's target, on the same scale.
         conditions: Also score under these: `telephone`, `noise`, `room`, `quiet` or `padded`.
         emotions: Score only the clips of these.
         by: Also score for each value of these columns, in `metrics["by"]`.
@@ -195,6 +199,7 @@ def train(
     """The stages split, augment, features and train, in one process."""
     settings = recipe.split.model_copy(update={"clips": data.name})
     split = split or make_split(data.frame, settings, {})
+    split.task.check(recipe.experiment.model, recipe.name)
     features = replace(recipe, features=recipe.features.on(compute.accelerator)).extract(
         data, cache
     )
@@ -216,7 +221,7 @@ def save_bundle(trained: Trained, folder: Path, cache: Path) -> None:
         "classes": provenance.classes,
         "caveats": provenance.caveats,
         "features": trained.bundle_features,
-    }
+    } | ({"target": target} if (target := provenance.task.target) else {})
     write_bundle(folder, models.classifiers[FINAL], about, cache)
     write_text(folder / "README.md", model_card(provenance, trained.result.metrics))
 

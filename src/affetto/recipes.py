@@ -1,5 +1,7 @@
 """Presets: ready experiments, as entries for params.yaml or as a recipe for Python."""
 
+import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,13 @@ from affetto.errors import UserError
 from affetto.evaluation.cross_validation import parse_experiment
 from affetto.evaluation.experiment import Recipe
 from affetto.evaluation.protocols import SplitSettings
+from affetto.evaluation.tasks import task_of
 from affetto.features.base import parse_features
+from affetto.files import digest
 
 FOLDER = Path(__file__).with_name("presets")
 PRESETS = {path.stem: path for path in sorted(FOLDER.glob("[!_]*.yaml"))}
+SCALING_FOLDS = 3  # the inner folds that correct a regressor's scale, where a preset has none
 TEMPLATES = Environment(
     loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, keep_trailing_newline=True
 )
@@ -29,15 +34,39 @@ def check_preset(name: str) -> None:
         )
 
 
-def render_preset(name: str, corpus: str, kind: str) -> str:
+def render_preset(name: str, corpus: str, kind: str, target: str = "") -> str:
     """One or more YAML documents in the shape of params.yaml. `kind` is the corpus's reader."""
     check_preset(name)
-    return TEMPLATES.get_template(f"{name}.yaml").render(
+    text = TEMPLATES.get_template(f"{name}.yaml").render(
         corpus=corpus,
         kind=kind,
         suffix="" if corpus == "ravdess" else f"-{corpus}",
         folds="benchmark" if kind == "ravdess" else "auto",
     )
+    return _for_target(text, name, target) if target else text
+
+
+def _for_target(preset: str, name: str, target: str) -> str:
+    """The preset as regression. Its features keep their names, so that all targets share them."""
+    yaml, written = YAML(), io.StringIO()
+    parts = list(filter(None, yaml.load_all(preset)))
+    word = re.sub(r"[^A-Za-z0-9_]+", "-", target).strip("-") or digest(target)[:8]
+    for part in parts:
+        for split in part.get("splits", {}).values():
+            split["target"] = target
+        for experiment in part.get("experiments", {}).values():
+            model = parse_experiment(experiment, name).model
+            task_of(SplitSettings(clips="", target=target)).check(model, f"The preset {name}")
+            experiment["split"] += f"-{word}"
+            experiment["inner_folds"] = experiment.get("inner_folds") or SCALING_FOLDS
+        for evaluation in part.get("evaluations", {}).values():
+            evaluation["experiment"] += f"-{word}"
+            for key in ("adapt_on", "neutral_on"):
+                evaluation.pop(key, None)
+        for section in part.keys() & {"splits", "experiments", "evaluations"}:
+            part[section] = {f"{key}-{word}": entry for key, entry in part[section].items()}
+    yaml.dump_all(parts, written)
+    return written.getvalue()
 
 
 def preset_recipe(name: str, kind: str = "", changes: Mapping[str, Any] = {}) -> Recipe:
@@ -62,7 +91,11 @@ def preset_recipe(name: str, kind: str = "", changes: Mapping[str, Any] = {}) ->
         "model": entry["model"],
     }
     parts = {key: _changed(key, part, changes.get(key, {})) for key, part in usual.items()}
-    entry |= {key: changes[key] for key in changes.keys() - usual.keys()}
+    if target := changes.get("target"):
+        parts["split"]["target"] = target
+    if parts["split"].get("target"):
+        entry["inner_folds"] = entry.get("inner_folds") or SCALING_FOLDS
+    entry |= {key: changes[key] for key in changes.keys() - {*usual, "target"}}
     augmentation = parts["augmentation"] or None
     return Recipe(
         name,

@@ -6,7 +6,8 @@ import pytest
 from made_results import make_result
 from scipy.stats import ttest_rel
 
-from affetto.evaluation.comparison import UAR, Measure, compare, paired_difference
+from affetto.evaluation.comparison import compare, paired_difference
+from affetto.evaluation.measures import UAR, Measure
 from affetto.evaluation.metrics import uar_by
 
 

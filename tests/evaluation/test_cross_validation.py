@@ -43,7 +43,7 @@ def plan_of(manifest, **settings):
 
 def run(model, plan, inputs, scratch):
     experiment = Experiment(features="f", split="s", model=model, inner_folds=2)
-    return fit_folds(experiment, plan, EMOTIONS, inputs, scratch=scratch)
+    return fit_folds(experiment, plan, inputs, scratch=scratch)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.kind)
@@ -222,7 +222,7 @@ def test_a_corpus_of_little_weight_has_little_say(model, tmp_path):
     def agrees_with_the_first(weight):
         weights, scratch = dict.fromkeys(["c1", "c2", "c3"], weight), tmp_path / str(weight)
         done = fit_folds(
-            experiment, replace(plan, rows=rows), EMOTIONS, inputs, scratch=scratch, weights=weights
+            experiment, replace(plan, rows=rows), inputs, scratch=scratch, weights=weights
         )
         return accuracy(done.final, inputs, labels.map(EMOTIONS.index).to_numpy())
 

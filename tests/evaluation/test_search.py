@@ -42,7 +42,7 @@ def made(seed=0, layers=5, telling=None, sentences=3, **split):
 
 
 def search_of(model, layers, plan, inputs, scratch, **entry):
-    parts = experiment_of(model, **entry), features_of(layers), plan, CLASSES, inputs
+    parts = experiment_of(model, **entry), features_of(layers), plan, inputs
     return NestedSearch(*parts, scratch, {}, Compute())
 
 
@@ -88,9 +88,7 @@ def test_each_model_is_that_of_a_plain_experiment_with_its_choice(tmp_path):
     assert {tuple(choice["settings"]["layers"]) for choice in chosen.values()} == {(4, 4)}
     for side, choice in chosen.items():
         plain = experiment_of(RIDGES | {"ridge": choice["settings"]["ridge"]}, inner_folds=2)
-        own = fit_folds(
-            plain, plan, CLASSES, [x[:, 24:32] for x in inputs], scratch=tmp_path / side
-        )
+        own = fit_folds(plain, plan, [x[:, 24:32] for x in inputs], scratch=tmp_path / side)
         a, b = (x.final if side == "bundle" else x.folds[int(side[-1])] for x in (done, own))
         assert a.temperature == b.temperature
         np.testing.assert_array_equal(a.weights["weight"], b.weights["weight"])

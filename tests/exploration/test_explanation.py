@@ -24,7 +24,9 @@ def model_of(evidence, heard=None):
         (heard if heard is not None else []).extend(sounds)
         return np.array([[evidence(sound), 0] for sound in sounds])
 
-    bundle = SimpleNamespace(name="made", caveats=[], classes=[MARKUP, "calm"], features=features)
+    bundle = SimpleNamespace(
+        name="made", target="", caveats=[], classes=[MARKUP, "calm"], features=features
+    )
     classifier = SimpleNamespace(
         allowed=None, outputs=np.exp, probabilities=lambda odds: odds / odds.sum()
     )

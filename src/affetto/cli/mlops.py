@@ -68,13 +68,13 @@ def rollback() -> None:
     from affetto.mlops.promotion import roll_back
     from affetto.pipeline.runner import locked
     from affetto.pipeline.workspace import CHAMPION
-    from affetto.reporting.formatting import percent, titled
+    from affetto.reporting.formatting import scored, titled
 
     workspace = Workspace.find()
     with locked(workspace):
         left, back = roll_back(workspace), read_champion(workspace.bundle(CHAMPION))
     print(
-        f"{titled(back.provenance)}, with UAR {percent(back.metrics['uar'])}, is the champion "
+        f"{titled(back.provenance)}, with {scored(back.metrics)}, is the champion "
         f"again, in place of {left.name}. To tell a team, commit models/ and push."
     )
 

@@ -154,9 +154,13 @@ class _Batch:
     def run(self, format: Format, export: Path | None) -> bool:
         """Whether every file was answered."""
         from affetto.inference.formats import LISTINGS
+        from affetto.inference.rating_formats import rating_listing
         from affetto.parallel import thread_map
 
-        listing = LISTINGS[format](self.names, self.recognizer.emotions, self.timeline)
+        if emotions := self.recognizer.emotions:
+            listing = LISTINGS[format](self.names, emotions, self.timeline)
+        else:
+            listing = rating_listing(format, self.names, self.timeline, self.recognizer.bundle)
         stems: set[str] = set()
         answered = True
         with ExitStack() as stack:

@@ -17,6 +17,9 @@ DEMO = Path("workspaces", "demo")
 def run(
     presets: Annotated[list[str] | None, typer.Argument(help="Such as whisper or cnn.")] = None,
     corpus: Annotated[str | None, typer.Option(help="The corpus to train them on.")] = None,
+    target: Annotated[
+        str, typer.Option(metavar="COLUMN", help="Learn these ratings, such as arousal.")
+    ] = "",
     promote: Annotated[str | None, typer.Option(help="Offer this one to the gate after.")] = None,
     or_demo: Annotated[
         bool, typer.Option("--or-demo", help="Run the demo if RAVDESS cannot be had.")
@@ -33,7 +36,7 @@ def run(
     _anchor_local_copies()
     with locked(workspace):
         wait_for_dvc(workspace)
-        write_presets(workspace, presets or [], corpus)
+        write_presets(workspace, presets or [], corpus, target)
         if promote and not or_demo:
             read_params(workspace).experiments.require(promote)
         wanted = or_demo and "ravdess" in read_params(workspace).downloads

@@ -1,6 +1,6 @@
 """Paired comparison of two models on the same clips: over speakers, and the gate's sign test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from affetto.errors import UserError, some
+from affetto.evaluation.measures import Measure
 from affetto.evaluation.results import Result
 
 # The candidate's rows, with the champion's `old_label` and `old_predicted` beside its own.
@@ -18,35 +19,6 @@ ROUNDING = 1e-9
 LEVEL = 0.05
 # A few speakers may agree by luck. Their variance counts as at least this share of the clips' own.
 LEAST_VARIANCE = 0.25
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A score that follows from sums over clips, as a mean recall or a correlation does."""
-
-    name: str  # among a result's metrics
-    terms: Callable[[pd.DataFrame], np.ndarray]  # of predictions: a row of terms for each clip
-    of_sums: Callable[[np.ndarray], np.ndarray]  # a score for each row of summed terms
-    span: float  # from the worst score to the best
-    weights: Callable[[pd.DataFrame], np.ndarray] = lambda rows: np.ones(len(rows))  # of clips
-
-
-def _uar_terms(rows: pd.DataFrame) -> np.ndarray:
-    classes = pd.get_dummies(rows["label"], dtype=float).to_numpy()
-    return np.hstack([classes * (rows["label"] == rows["predicted"]).to_numpy()[:, None], classes])
-
-
-def _uar_of_sums(sums: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nanmean(np.divide(*np.hsplit(sums, 2)), axis=1)
-
-
-def _uar_weights(rows: pd.DataFrame) -> np.ndarray:
-    classes = pd.factorize(rows["label"])[0]
-    return 1 / np.bincount(classes)[classes]
-
-
-UAR = Measure("uar", _uar_terms, _uar_of_sums, 1, _uar_weights)
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,15 +45,15 @@ class Comparison:
         return not self.reasons
 
     def to_dict(self) -> dict[str, Any]:
-        sides = {
-            side: {
+        sides = {}
+        for side, result in (("a", self.a), ("b", self.b)):
+            measure = result.provenance.task.measure.name
+            sides[side] = {
                 "experiment": result.name,
-                self.measure: result.metrics[self.measure],
+                measure: result.metrics[measure],
                 "clips": len(result.predictions),
                 "caveats": result.provenance.caveats,
             }
-            for side, result in (("a", self.a), ("b", self.b))
-        }
         return vars(self) | sides | {"comparable": self.comparable}
 
     def __repr__(self) -> str:
@@ -101,13 +73,18 @@ def compare(a: Result, b: Result) -> Comparison:
         b: Another, on the same clips.
 
     Returns:
-        A comparison. `difference` is the UAR of `a` less that of `b`, as a fraction, with its 95%
+        A comparison. `difference` is the UAR, or the CCC, of `a` less that of `b`, with its 95%
         interval from `low` to `high`. `p_value` is under 0.05 just where that excludes zero.
         All four are None unless it is `comparable`, and `reasons` then says why.
     """
     if not (isinstance(a, Result) and isinstance(b, Result)):
         raise UserError("Give two results, from `affetto.cross_validate` or `affetto.evaluate`.")
-    measure, pairs = UAR, pair(a.predictions, b.predictions)
+    ours, theirs = a.provenance.task, b.provenance.task
+    measure = ours.measure
+    if ours.target != theirs.target:
+        reason = f"Their targets differ: {a.name} {ours.does}, and {b.name} {theirs.does}."
+        return Comparison(a, b, measure.name, [reason], [])
+    pairs = pair(a.predictions, b.predictions)
     if reasons := list(_obstacles(a, b, pairs)):
         return Comparison(a, b, measure.name, reasons, [])
     speakers = pairs["speaker"]
@@ -192,6 +169,9 @@ def _obstacles(a: Result, b: Result, pairs: Pairs) -> Iterator[str]:
 
 def _notes(a: Result, b: Result, named: bool) -> Iterator[str]:
     yield from _other_classes(a, b)
+    for result in (a, b):
+        if "seeds" in result.metrics:
+            yield f"{result.name} has several seeds, and is compared by its first."
     if not named:
         yield "Clips are paired, for lack of named speakers, so this holds for these voices alone."
     if _is_evaluation(a) or _is_evaluation(b):

@@ -13,23 +13,21 @@ import pandas as pd
 from pydantic import AfterValidator, NonNegativeInt
 
 from affetto.audio.conditions import CONDITIONS
-from affetto.config import Settings, suggest
+from affetto.config import Settings
 from affetto.data.dataset import Dataset
 from affetto.data.duplicates import Overlap, connected_groups, find_overlap
-from affetto.data.labels import emotion_name, label_key, spelt_as
+from affetto.data.labels import emotion_name
 from affetto.data.manifest import Manifest, Origin, is_original, read_manifest, write_manifest
 from affetto.data.probe import fingerprints
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
 from affetto.errors import UserError
-from affetto.evaluation.cross_validation import prediction_table
 from affetto.evaluation.metrics import compute_metrics, confusion, with_columns
-from affetto.evaluation.protocols import task_labels
 from affetto.evaluation.results import Provenance
 from affetto.evaluation.splits import Plan
 from affetto.features.store import extract_features
 from affetto.files import read_json, write_json
 from affetto.models.base import LazyArrays
-from affetto.models.calibration import CalibratedClassifier
+from affetto.models.calibration import Calibrated
 from affetto.shards import Shards
 
 FINAL = 0  # in place of a fold: the model that was fitted on all the clips
@@ -74,7 +72,7 @@ class FoldModels:
     """An experiment's model for each fold and for all the clips, and what each has seen."""
 
     provenance: Provenance
-    classifiers: Mapping[int, CalibratedClassifier]
+    classifiers: Mapping[int, Calibrated]
     training_set: TrainingSet
     root: Path  # from which the training clips' paths count
 
@@ -89,7 +87,7 @@ class FoldModels:
         provenance = Provenance(**read_json(folder / "record.json"))
         classifiers = {
             FINAL if path.stem == "all" else int(path.stem.removeprefix("fold")): (
-                CalibratedClassifier.load(provenance.model, path)
+                provenance.task.calibrated.load(provenance.model, path)
             )
             for path in folder.glob("*.safetensors")
         }
@@ -97,23 +95,10 @@ class FoldModels:
 
 
 def in_task(manifest: Manifest, provenance: Provenance, emotions: list[str] | None) -> Manifest:
-    """The original clips whose class the experiment knows, with that as their `label`."""
-    task, name = provenance.split, provenance.experiment
-    rows = manifest[is_original(manifest)]
-    labels = task_labels(rows, task)
-    labels = labels.where(labels.isin(provenance.classes), spelt_as(labels, provenance.classes))
-    rows = rows.assign(label=labels)[labels.isin(provenance.classes)]
-    rows = rows.assign(emotion=rows["label"] if task.labels == "emotion" else rows["emotion"])
-    shared = dict.fromkeys(rows["emotion"])
-    for emotion in emotions or []:
-        if label_key(emotion) not in map(label_key, shared):
-            raise UserError(
-                f'"{emotion}" is not an emotion that the clips share with {name}. '
-                f"Those are: {', '.join(shared) or 'none'}.{suggest(emotion, shared)}"
-            )
-    if not shared:
-        raise UserError(f"The clips share no emotion with {name}.")
-    return rows[rows["emotion"].map(label_key).isin(list(map(label_key, emotions or shared)))]
+    """The original clips that the experiment can be scored on, each with its `label`."""
+    return provenance.task.labelled(
+        manifest[is_original(manifest)], emotions, provenance.experiment
+    )
 
 
 def assign_models(
@@ -241,7 +226,7 @@ def _located(clips: Manifest, root: Path) -> Manifest:
 class Evaluator:
     data: Dataset
     wanted: Manifest  # with a `label`, a `kind`, and the `fold` whose model never heard the speaker
-    models: Mapping[int, CalibratedClassifier]
+    models: Mapping[int, Any]  # calibrated for the task
     provenance: Provenance
 
     @cached_property
@@ -256,7 +241,7 @@ class Evaluator:
         self, settings: Evaluation, features: Callable[[Manifest, str | None], Any]
     ) -> tuple[dict[str, Any], pd.DataFrame]:
         """`features` gives some rows' arrays by their `audio`, under a condition or under none."""
-        rows, found = self.rows, self._account()
+        rows, found, task = self.rows, self._account(), self.provenance.task
         if rows.empty:
             return found, pd.DataFrame(columns=["clip", "speaker", "fold", "label", "predicted"])
         if not set(rows["fold"]) <= set(self.models):
@@ -266,11 +251,16 @@ class Evaluator:
         tables |= {name: self.predict(features(rows, name)) for name in settings.conditions}
 
         def score(table: pd.DataFrame) -> dict[str, Any]:
-            return compute_metrics(with_columns(table, self.data.frame, settings.by), settings.by)
+            return task.metrics(with_columns(table, self.data.frame, settings.by), settings.by)
 
+        found["conditions"] = {name: score(table) for name, table in tables.items()}
+        found["conditions"]["clean"] |= task.raters(clean, self.data.frame)
+        predictions = with_columns(clean, self.data.frame, settings.by).sort_index()
+        if not self.classes:  # the rest is about classes
+            return found | {"target": task.target}, predictions
         for name, table in tables.items():
             same = float((table["predicted"] == clean["predicted"]).mean())
-            found["conditions"][name] = score(table) | {"same_label": same}
+            found["conditions"][name]["same_label"] = same
         counts = confusion(clean, self.classes).loc[found["emotions"]]
         found["confusion"] = counts.to_dict("index")
         # Clips of one class would always be right if that were the only answer.
@@ -278,7 +268,7 @@ class Evaluator:
             found["restricted"] = compute_metrics(self.predict(arrays, found["emotions"]))
         if adapted := self.adaptation(arrays, settings):
             found["adaptation"] = {kind: score(table) for kind, table in adapted.items()}
-        return found, with_columns(clean, self.data.frame, settings.by).sort_index()
+        return found, predictions
 
     def _account(self) -> dict[str, Any]:
         rows, left = self.rows, self.wanted.drop(index=self.rows.index)
@@ -303,13 +293,13 @@ class Evaluator:
     def _table(
         self,
         rows: Manifest,
-        fitted: CalibratedClassifier,
+        fitted: Any,
         arrays: Any,
         answers: list[str] | None = None,
     ) -> pd.DataFrame:
         outputs = fitted.outputs(LazyArrays(arrays, list(rows["audio"])))
         fitted = replace(fitted, allowed=np.isin(self.classes, answers)) if answers else fitted
-        return prediction_table(rows, rows["fold"].iloc[0], fitted, outputs, self.classes)
+        return self.provenance.task.table(rows, rows["fold"].iloc[0], fitted, outputs)
 
     def adaptation(self, shards: Shards, settings: Evaluation) -> dict[str, pd.DataFrame]:
         """Each speaker's model hears some of their clips, unlabelled or known to be neutral.

@@ -24,7 +24,7 @@ from affetto.evaluation.folds import assign_clips, assign_groups, linked_corpora
 from affetto.evaluation.space import LISTS, Search, Space, parse_model
 from affetto.evaluation.splits import Plan
 from affetto.models.base import Compute, Examples, Job, Model, Training
-from affetto.models.calibration import CalibratedClassifier, ModelOutputs
+from affetto.models.calibration import Calibrated, Fitted, ModelOutputs, with_own_scale
 from affetto.parallel import cluster_address, forked_map, one_blas_thread, parallel_map, thread_map
 from affetto.progress import reporting
 from affetto.shards import SUFFIX, found, keep, write_arrays
@@ -82,15 +82,14 @@ def parse_experiment(entry: dict[str, Any], where: str) -> Experiment:
 class FoldFits:
     predictions: pd.DataFrame
     fits: dict[int, Training]
-    folds: dict[int, CalibratedClassifier]
-    final: CalibratedClassifier | None  # on all the clips, calibrated on the folds' unseen speakers
+    folds: dict[int, Calibrated]
+    final: Calibrated | None  # on all the clips, calibrated on the folds' unseen speakers
 
 
 @one_blas_thread()
 def fit_folds(
     experiment: Experiment,
     plan: Plan,
-    classes: list[str],
     inputs: Sequence[np.ndarray],
     *,
     scratch: Path,
@@ -103,7 +102,7 @@ def fit_folds(
     Finished fits wait in `scratch`, for a run that is cut short.
     """
     rows, protocol, model = plan.rows, plan.audit["protocol"], experiment.model
-    examples = examples_of(plan, classes, inputs, weights)
+    examples = examples_of(plan, model, inputs, weights)
     labels, by_corpus = examples.labels, protocol == "corpora"
     leaked = examples if protocol == "leaky-select-first" else None
 
@@ -123,31 +122,38 @@ def fit_folds(
     if bundled or model.together > 1:
         tasks.append(task("all", plan.final, np.zeros(len(rows), bool)))
 
-    def calibrated(fit: Training, held_out: list[HeldOut]) -> CalibratedClassifier:
-        return _calibrated(CalibratedClassifier(model, fit.weights), held_out, examples, by_corpus)
+    def calibrated(fit: Training, held_out: list[HeldOut]) -> Calibrated:
+        return _calibrated(plan.task.calibrated(model, fit.weights), held_out, examples, by_corpus)
+
+    def answerable(outputs: ModelOutputs, train: np.ndarray, test: np.ndarray) -> HeldOut:
+        """A clip of a class that its model never saw tells nothing of how sure to be."""
+        seen = plan.task.answerable(labels[train], labels[test])
+        return ModelOutputs(outputs.logits[seen], outputs.ood_score[seen]), np.flatnonzero(test)[
+            seen
+        ]
 
     fits, folds, tested, tables = {}, {}, [], []
     with fitting(tasks, scratch) as done:
         for fold, (train, test) in plan.folds.items():
             fits[fold], outputs = next(done)
             on_fold(fold, fits[fold].curve)
-            held_out = [_answerable(next(done)[1], labels, *sides) for sides in inner[fold]]
+            held_out = [answerable(next(done)[1], *sides) for sides in inner[fold]]
             folds[fold] = calibrated(fits[fold], held_out)
             # A side that is only there to be tested calibrates nothing.
-            tested += [_answerable(outputs, labels, train, test)] if plan.final.all() else held_out
-            tables.append(prediction_table(rows[test], fold, folds[fold], outputs, classes))
+            tested += [answerable(outputs, train, test)] if plan.final.all() else held_out
+            tables.append(plan.task.table(rows[test], fold, folds[fold], outputs))
         final = [calibrated(fit, tested) for fit, _ in done]
     return FoldFits(pd.concat(tables).sort_index(), fits, folds, final[0] if bundled else None)
 
 
 def examples_of(
-    plan: Plan, classes: list[str], inputs: Sequence[np.ndarray], weights: Mapping[str, float]
+    plan: Plan, model: Model, inputs: Sequence[np.ndarray], weights: Mapping[str, float]
 ) -> Examples:
     rows = plan.rows
-    labels, speakers = rows["label"].map(classes.index).to_numpy(), rows["speaker"].to_numpy()
     corpora = rows["corpus"].to_numpy() if rows["corpus"].nunique() > 1 else None
     clip_weights = rows["corpus"].map(lambda corpus: weights.get(corpus, 1.0)).to_numpy()
-    return Examples(inputs, labels, speakers, len(classes), corpora, clip_weights, (*classes,))
+    more = {"speakers": rows["speaker"].to_numpy(), "corpora": corpora, "weights": clip_weights}
+    return plan.task.examples(rows, inputs, model, **more)
 
 
 def is_bundled(experiment: Experiment, plan: Plan) -> bool:
@@ -174,17 +180,9 @@ def inner_folds(
     return [(rest, held) for rest, held in sides if rows["label"][rest].nunique() > 1]
 
 
-def _answerable(
-    outputs: ModelOutputs, labels: np.ndarray, train: np.ndarray, test: np.ndarray
-) -> HeldOut:
-    """A clip of a class that its model never saw tells nothing of how sure a model should be."""
-    seen = np.isin(labels[test], labels[train])
-    return ModelOutputs(outputs.logits[seen], outputs.ood_score[seen]), np.flatnonzero(test)[seen]
-
-
 def _calibrated(
-    classifier: CalibratedClassifier, held_out: list[HeldOut], examples: Examples, by_corpus: bool
-) -> CalibratedClassifier:
+    classifier: Calibrated, held_out: list[HeldOut], examples: Examples, by_corpus: bool
+) -> Calibrated:
     """`by_corpus`, each corpus counts alike: it is one new language and microphone."""
     if not any(len(rows) for _, rows in held_out):
         return classifier
@@ -195,28 +193,6 @@ def _calibrated(
         weights = 1 / np.bincount(corpora)[corpora]
     known = examples.labels[rows], examples.speakers[rows]
     return classifier.calibrated(ModelOutputs.joined(outputs), *known, weights)
-
-
-def prediction_table(
-    rows: Manifest,
-    fold: int,
-    classifier: CalibratedClassifier,
-    outputs: ModelOutputs,
-    classes: list[str],
-) -> pd.DataFrame:
-    probabilities, flags = classifier.probabilities(outputs), classifier.unfamiliar(outputs)
-    table = rows[["clip", "speaker"]].assign(
-        fold=fold, label=rows["label"], predicted=np.array(classes)[probabilities.argmax(axis=1)]
-    )
-    table[[f"p_{name}" for name in classes]] = probabilities.round(6)
-    table[["gender", "audio"]] = rows[["gender", "audio"]]
-    if not np.isnan(classifier.conformal_threshold):
-        likely = classifier.likely(probabilities, flags)
-        table["set_size"] = likely.sum(axis=1)
-        table["covered"] = likely[np.arange(len(rows)), rows["label"].map(classes.index)]
-    if flags is not None:
-        table["unfamiliar"] = flags
-    return table
 
 
 @dataclass(frozen=True)
@@ -274,14 +250,15 @@ def _fit(tasks: list[FitTask]) -> list[Done]:
     if not finite and not tasks[0].trial:
         raise UserError("The training diverged. Lower the model's `learning_rate`.")
     mapper = thread_map if tasks[1:] else map
-    return list(zip(fits, mapper(_held_out, zip(tasks, fits, strict=True)), strict=True))
+    return list(mapper(_finished, zip(tasks, fits, strict=True)))
 
 
-def _held_out(fitted: tuple[FitTask, Training]) -> ModelOutputs:
+def _finished(fitted: tuple[FitTask, Training]) -> Done:
     task, fit = fitted
+    fit = replace(fit, weights=with_own_scale(task.model, fit.weights, task.job.train))
     if not task.held_out:
-        return ModelOutputs(np.empty((0, task.job.train.classes)), np.empty(0))
-    return CalibratedClassifier(task.model, fit.weights).outputs(task.held_out)
+        return fit, ModelOutputs(np.empty((0, task.job.train.classes)), np.empty(0))
+    return fit, Fitted(task.model, fit.weights).outputs(task.held_out)
 
 
 def _write(done: Done, path: Path) -> None:

@@ -18,7 +18,7 @@ from affetto.distribution import BUILT_IN
 from affetto.errors import UserError
 from affetto.evaluation.cross_corpus import FINAL, FoldModels, TrainingSet
 from affetto.evaluation.cross_validation import Experiment, FoldFits, fit_folds, parse_experiment
-from affetto.evaluation.metrics import compute_metrics, with_columns
+from affetto.evaluation.metrics import with_columns
 from affetto.evaluation.protocols import HEARD_BEFORE, SplitSettings
 from affetto.evaluation.results import CURVE_COLUMNS, Provenance, Result
 from affetto.evaluation.search import BUNDLE, NestedSearch, search_space, with_choices
@@ -155,16 +155,15 @@ class CrossValidation:
         curves = pd.DataFrame(epochs, columns=CURVE_COLUMNS).round(6)
         by = self.split.settings.by
         predictions = with_columns(done.predictions, data.frame, by)
-        metrics = compute_metrics(predictions, by)
-        if epochs:
-            last = curves.groupby("fold")["train_accuracy"].last()
+        metrics = plan.task.metrics(predictions, by) | plan.task.raters(predictions, data.frame)
+        if len(last := curves.groupby("fold")["train_accuracy"].last().dropna()):
             metrics["train_accuracy"] = float(last.mean())
         if experiment.seeds:
             tables = {experiment.seed: done.predictions}
             for seed in experiment.seeds[1:]:
                 again = self._fit(self._repeat(seed), plan, scratch / f"seed{seed}", compute)
                 tables[seed] = again[0].predictions
-            metrics["seeds"] = spread(tables)
+            metrics["seeds"] = spread(tables, plan.task.measure)
         details = [fit.details for fit in done.fits.values()]
         classifiers = done.folds | ({FINAL: done.final} if done.final else {})
         models = FoldModels(
@@ -176,8 +175,9 @@ class CrossValidation:
         return Trained(result, models, plan.audit)
 
     def _repeat(self, seed: int) -> Experiment:
-        """Only its answers count. Calibration changes none, but by the rounding of shared fits."""
-        folds = self.experiment.inner_folds if self.experiment.model.together > 1 else 0
+        """Only its answers count. Calibration changes no class, unless fits share rounding."""
+        matters = self.split.task.target or self.experiment.model.together > 1
+        folds = self.experiment.inner_folds if matters else 0
         return self.experiment.model_copy(
             update={"seed": seed, "bundle": False, "inner_folds": folds}
         )
@@ -193,7 +193,7 @@ class CrossValidation:
         """With the summary of any search."""
         inputs = LazyArrays(self.features.arrays, list(plan.rows["audio"]))
         weights = {origin.name: origin.weight for origin in self.features.data.origins}
-        clips = plan, self.split.classes, inputs
+        clips = plan, inputs
         if self.searched:
             search = NestedSearch(experiment, self.extractor, *clips, scratch, weights, compute)
             return search.fit(on_fold), search.summary()

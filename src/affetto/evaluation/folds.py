@@ -14,6 +14,7 @@ from affetto.data.manifest import Manifest
 from affetto.errors import UserError, some
 from affetto.evaluation.protocols import SplitSettings
 from affetto.files import write_json
+from affetto.models.base import rating_bins
 
 USUAL_FOLDS = 6
 MOST_FOR_EACH = 10  # speakers, up to which `auto` leaves out one at a time
@@ -30,7 +31,7 @@ BENCHMARK = [
 
 def assign_clips(groups: pd.Series, strata: pd.Series, count: int, seed: int) -> pd.Series:
     """Assign small groups at random, each stratum in turn, so that folds differ by one at most."""
-    shuffled = strata.groupby(groups).first().sample(frac=1, random_state=seed)
+    shuffled = _binned(strata).groupby(groups).first().sample(frac=1, random_state=seed)
     order = shuffled.sort_values(kind="stable").index
     return groups.map(pd.Series(np.arange(len(order)) % count + 1, index=order))
 
@@ -43,7 +44,7 @@ def assign_groups(
     Each group, the weightiest first, goes to the fold that has least of what it brings.
     A class weighs the same however rare it is, so its few speakers are parted first.
     """
-    classes, genders = (_shares(groups, rows[column]) for column in ("label", "gender"))
+    classes, genders = (_shares(groups, _binned(rows[column])) for column in ("label", "gender"))
     names = classes.index
     size = groups.value_counts(normalize=True)[names].to_numpy()[:, None]
     weight = np.sqrt(classes.shape[1] / genders.shape[1])
@@ -62,6 +63,12 @@ def assign_groups(
         voices[fold, gender[group]] = True
         folds[names[group]] = int(fold) + 1
     return groups.map(folds)
+
+
+def _binned(labels: pd.Series) -> pd.Series:
+    """Ratings are evened out over the folds by their quantiles, as classes are by name."""
+    rated = labels.dtype == float
+    return pd.Series(rating_bins(labels.to_numpy()), labels.index) if rated else labels
 
 
 def _shares(groups: pd.Series, values: pd.Series) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Scores of a table of predictions, with `speaker`, `gender`, `label` and `predicted`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 from affetto.data.manifest import Manifest
 from affetto.data.selection import check_column
 from affetto.errors import UserError
+
+Scores = dict[str, Any]
 
 RESAMPLES = 2000
 ENOUGH_SPEAKERS = 8
@@ -21,6 +23,7 @@ QUANTILE_BINS = 4
 MOST_VALUES = 1000
 NAMES = ("clip", "corpus", "speaker", "sentence", "emotion")  # no quantities, even in digits
 OWN_COLUMNS = ("fold", "label", "predicted", "set_size", "covered", "unfamiliar")
+INTERVAL = ["predicted_low", "predicted_high"]
 
 
 def recalls(rows: pd.DataFrame) -> pd.Series:
@@ -130,7 +133,8 @@ def calibration_error(rows: pd.DataFrame) -> float:
 
 def stored_as(column: str) -> str:
     """A user's column's name among predictions, where it must not pass for one of theirs."""
-    return f"by_{column}" if column in OWN_COLUMNS or column.startswith(("p_", "by_")) else column
+    own = column in (*OWN_COLUMNS, *INTERVAL) or column.startswith(("p_", "by_"))
+    return f"by_{column}" if own else column
 
 
 def check_by(clips: Manifest, by: Iterable[str], name: str) -> None:
@@ -153,20 +157,34 @@ def with_columns(
     return predictions.assign(**{stored_as(column): own[column] for column in columns})
 
 
-def scores_by(rows: pd.DataFrame, column: str) -> dict[str, dict[str, Any]]:
+def class_scores(rows: pd.DataFrame) -> Scores:
+    """The few that are given for each value of a column."""
+    low, high = uar_interval(rows, quick=True)
+    return {
+        "uar": uar(rows),
+        "uar_low": low,
+        "uar_high": high,
+        "accuracy": accuracy(rows),
+        "clips": len(rows),
+        "recall": recalls(rows).to_dict(),
+    }
+
+
+def scores_by(
+    rows: pd.DataFrame, column: str, score: Callable[[pd.DataFrame], Scores] = class_scores
+) -> dict[str, Scores]:
     """Scores for each value of a column that `with_columns` joined. Empty cells are left out."""
-    scores = {}
-    for value, own in rows.groupby(_groups(rows[stored_as(column)], column), observed=True):
-        low, high = uar_interval(own, quick=True)
-        scores[str(value)] = {
-            "uar": uar(own),
-            "uar_low": low,
-            "uar_high": high,
-            "accuracy": accuracy(own),
-            "clips": len(own),
-            "recall": recalls(own).to_dict(),
-        }
-    return scores
+    parts = rows.groupby(_groups(rows[stored_as(column)], column), observed=True)
+    return {str(value): score(own) for value, own in parts}
+
+
+def breakdowns(
+    rows: pd.DataFrame, by: Iterable[str], score: Callable[[pd.DataFrame], Scores]
+) -> dict[str, dict[str, Scores]]:
+    """By each of these columns, and by corpus if there are several."""
+    pooled = "corpus" in rows and rows["corpus"].nunique() > 1
+    names = dict.fromkeys([*["corpus"] * pooled, *by])
+    return {name: scores_by(rows, name, score) for name in names}
 
 
 def _groups(cells: pd.Series, column: str) -> pd.Categorical:
@@ -186,8 +204,8 @@ def _groups(cells: pd.Series, column: str) -> pd.Categorical:
 
 
 def _breakdowns(rows: pd.DataFrame, by: Iterable[str]) -> dict[str, Any]:
-    pooled = "corpus" in rows and rows["corpus"].nunique() > 1
-    scores = {name: scores_by(rows, name) for name in dict.fromkeys([*["corpus"] * pooled, *by])}
+    scores = breakdowns(rows, by, class_scores)
+    pooled = len(scores.get("corpus", ())) > 1
     # A corpus of one class has a recall, which a model that always gave that answer would top.
     uars = (
         [own["uar"] for own in scores["corpus"].values() if len(own["recall"]) > 1]

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from affetto.config import Settings
 from affetto.data.labels import emotion_name, gender_name, in_order, label_key, spelt_as
 from affetto.data.manifest import Manifest
+from affetto.data.raters import ratings
 from affetto.data.selection import Filter, LabelMap, mapped, matching
 from affetto.errors import Faults, UserError, some
 
@@ -67,6 +68,7 @@ class SplitSettings(Settings):
     gender: Annotated[str, AfterValidator(gender_name)] | None = None
     labels: Literal["emotion", "gender-valence"] = "emotion"
     # These are left out of dumps at their defaults, since the digests of stored runs cover a dump.
+    target: str = Field("", exclude_if=not_)  # a column of ratings, for regression
     map: LabelMap = Field({}, exclude_if=not_)
     where: Filter = Field({}, exclude_if=not_)
     train_on: Filter = Field({}, exclude_if=not_)
@@ -101,6 +103,8 @@ class SplitSettings(Settings):
             raise ValueError(f"`folds: each` leaves out speakers, and {protocol} does not.")
         if protocol in ("given", "corpora") and self.folds not in ("auto", "each", "benchmark"):
             raise ValueError(f"`protocol: {protocol}` makes its own folds. Take `folds` out.")
+        if self.target and self.labels != "emotion":
+            raise ValueError(f"`target` and `labels: {self.labels}` each say what is learnt.")
         if given and not self.column:
             raise ValueError("`protocol: given` needs the `column` that says train, dev or test.")
         if not given and (self.column or self.dev != "train"):
@@ -131,6 +135,33 @@ def task_labels(manifest: Manifest, settings: SplitSettings) -> pd.Series:
 def labelled(manifest: Manifest, settings: SplitSettings) -> Manifest:
     """The rows of the task, with a `label`. Settings that these clips cannot meet are refused."""
     chosen = manifest[matching(manifest, settings.where, settings.clips)]
+    return (_with_ratings if settings.target else _with_classes)(chosen, settings)
+
+
+def rated(manifest: Manifest, settings: SplitSettings, name: str) -> Manifest:
+    """The rows with a rating as their `label`, of any corpus. They need no emotion."""
+    rows = manifest.assign(emotion=manifest["emotion"].replace("", "none"))
+    rows = manifest[task_labels(rows, settings) != ""]
+    return rows.assign(label=ratings(rows, settings.target, name)).dropna(subset="label")
+
+
+def _with_ratings(chosen: Manifest, settings: SplitSettings) -> Manifest:
+    if settings.gender:
+        _having(chosen, "gender", [settings.gender], settings.clips)
+    if settings.emotions:
+        emotions = chosen.assign(emotion=mapped(chosen["emotion"], settings.map))
+        _having(emotions, "emotion", list(settings.emotions), settings.clips)
+    rows = rated(chosen, settings, settings.clips)
+    if rows["label"].nunique() < 2:
+        has = f"only the value {rows['label'].iloc[0]:g}" if len(rows) else "only blanks"
+        raise UserError(
+            f"The column {settings.target} of {settings.clips} has {has}, and a model needs "
+            "ratings that differ. Choose another target."
+        )
+    return rows
+
+
+def _with_classes(chosen: Manifest, settings: SplitSettings) -> Manifest:
     rows = chosen.assign(emotion=mapped(chosen["emotion"], settings.map))
     rows = rows[rows["emotion"] != ""]
     if settings.gender:
@@ -144,6 +175,7 @@ def labelled(manifest: Manifest, settings: SplitSettings) -> Manifest:
         has = f"only the class {labels.iloc[0]}" if len(labels) else "no class"
         raise UserError(
             f"{settings.clips} has {has} for this task, and a model needs two to tell apart."
+            + " To learn a column of ratings, name it with --target." * labels.empty
         )
     return chosen.loc[rows.index].assign(label=labels)
 

@@ -11,11 +11,13 @@ from affetto.data.manifest import Origin
 from affetto.evaluation.metrics import stored_as
 from affetto.evaluation.protocols import KEPT_APART, SplitSettings
 from affetto.evaluation.space import parse_model
+from affetto.evaluation.tasks import Task, task_of
 from affetto.features.base import Features, parse_features
 from affetto.files import digest, read_csv, read_json
 from affetto.models.base import Model
 
-TEXT_COLUMNS = ["clip", "speaker", "label", "predicted", "gender", "audio", "corpus"]
+TEXT_COLUMNS = ["clip", "speaker", "gender", "audio", "corpus"]
+LABELS = ["label", "predicted"]
 CURVE_COLUMNS = [
     "fold",
     "epoch",
@@ -35,7 +37,7 @@ class Provenance(Settings):
     parameters: dict[str, Any]
     data: dict[str, str]  # hashes of the clips, the split and the features
     code: str  # a hash of the code that trains
-    classes: list[str]
+    classes: list[str]  # none, for regression
     origins: list[Origin]
     protocol: str  # as in the split, or what it became for lack of speakers to hold out
 
@@ -48,6 +50,10 @@ class Provenance(Settings):
     @property
     def split(self) -> SplitSettings:
         return SplitSettings(**{"clips": "", **self.parameters.get("split", {})})
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.split, self.classes)
 
     @property
     def features(self) -> Features:
@@ -94,6 +100,7 @@ class Result:
 
     `metrics` has `uar` with its 95% interval from `uar_low` to `uar_high`, `accuracy`, `macro_f1`,
     `recall` and more, all as fractions. `predictions` has a row for each tested clip.
+    For regression it has `ccc`, `ccc_low`, `ccc_high`, `pearson`, `rmse` and more.
     A search adds its choices as `metrics["search"]`, and several seeds add `metrics["seeds"]`.
     """
 
@@ -106,17 +113,17 @@ class Result:
     notes: list[str] = field(default_factory=list)  # on which clips were scored
 
     def __repr__(self) -> str:
-        score, low, high = (100 * self.metrics[name] for name in ("uar", "uar_low", "uar_high"))
+        measure = self.provenance.task.measure
+        score, low, high = (
+            measure.text(self.metrics[measure.name + x]) for x in ("", "_low", "_high")
+        )
         about = [f"{len(self.predictions):,} clips", *self.provenance.caveats]
         if seeds := self.metrics.get("seeds"):
-            mean, sd = 100 * seeds["mean"], 100 * seeds["sd"]
-            spread = (
-                "all gave the same answers"
-                if seeds["identical"]
-                else f"mean {mean:.1f}, SD {sd:.1f}"
-            )
+            mean, sd = measure.text(seeds["mean"]), measure.text(seeds["sd"])
+            spread = "all gave the same answers" if seeds["identical"] else f"mean {mean}, SD {sd}"
             about.append(f"the first of {len(seeds['scores'])} seeds ({spread})")
-        return f"{self.name}: UAR {score:.1f}% ({low:.1f} to {high:.1f}), on {'; '.join(about)}"
+        figures = f"{measure.title} {score}{measure.unit} ({low} to {high})"
+        return f"{self.name}: {figures}, on {'; '.join(about)}"
 
     @property
     def name(self) -> str:
@@ -126,10 +133,11 @@ class Result:
     def read(cls, provenance: Path, details: Path, metrics: Path, rows: Path, curves: Path) -> Self:
         record = Provenance(**read_json(provenance))
         by = record.parameters.get("split", {}).get("by", ())
+        text = [*TEXT_COLUMNS, *map(stored_as, by), *LABELS * (record.task.dtype is str)]
         return cls(
             record,
             read_json(metrics),
-            read_csv(rows, [*TEXT_COLUMNS, *map(stored_as, by)]),
+            read_csv(rows, text),
             pd.read_csv(curves),
             read_json(details),
         )

@@ -23,13 +23,12 @@ from affetto.evaluation.cross_validation import (
     inner_folds,
     is_bundled,
 )
-from affetto.evaluation.metrics import uar
 from affetto.evaluation.space import Candidate, Space, candidates, configured
 from affetto.evaluation.splits import Plan
 from affetto.features.base import Features
 from affetto.files import read_json, remove
 from affetto.models.base import Compute, Job, LazyArrays
-from affetto.models.calibration import CalibratedClassifier, ModelOutputs
+from affetto.models.calibration import Calibrated
 from affetto.models.linear_probe import LinearProbe
 from affetto.parallel import cluster_address, one_blas_thread, thread_map
 from affetto.progress import progress
@@ -40,11 +39,6 @@ MOST_PATHS = 4  # that are computed at once: each holds its clips
 
 Sides = tuple[np.ndarray, np.ndarray]
 Choices = dict[str, dict[str, Any]]  # by `side_name`: the `settings`, and their `inner_score`
-
-
-def criterion(labels: np.ndarray, logits: np.ndarray) -> float:
-    """The measure that picks a candidate, over all of a side's inner folds. More is better."""
-    return uar(pd.DataFrame({"label": labels, "predicted": logits.argmax(axis=1)}))
 
 
 def side_name(fold: int) -> str:
@@ -86,24 +80,14 @@ class _Sliced:
         return array[:, self.part.start * width : self.part.stop * width]
 
 
-@dataclass(frozen=True)
-class SlicedClassifier(CalibratedClassifier):
-    """It is given all the searched layers, and reads those that were chosen for it."""
-
-    part: LayerSlice = LayerSlice()
-
-    def outputs(self, inputs: Sequence[np.ndarray]) -> ModelOutputs:
-        return super().outputs(self.part(inputs))
-
-
 def with_choices(models: FoldModels, choices: Choices) -> FoldModels:
     """Each model with its own settings and layers, which its weights do not tell."""
     features, usual = models.provenance.features, models.provenance.model
 
-    def chosen(fold: int, classifier: CalibratedClassifier) -> SlicedClassifier:
+    def chosen(fold: int, fitted: Calibrated) -> Calibrated:
         settings = choices[side_name(fold)]["settings"]
-        own = replace(classifier, model=configured(usual, settings))
-        return SlicedClassifier(**vars(own), part=LayerSlice.of(features, settings))
+        layers = LayerSlice.of(features, settings)
+        return replace(fitted, model=configured(usual, settings), reads=layers)
 
     return replace(models, classifiers={n: chosen(n, x) for n, x in models.classifiers.items()})
 
@@ -115,7 +99,6 @@ class NestedSearch:
     experiment: Experiment
     features: Features
     plan: Plan
-    classes: list[str]
     inputs: Sequence[np.ndarray]
     scratch: Path
     weights: Mapping[str, float]
@@ -190,7 +173,6 @@ class NestedSearch:
         return fit_folds(
             self.experiment.model_copy(update={"model": model, "bundle": bundle}),
             replace(self.plan, folds=folds),
-            self.classes,
             LayerSlice.of(self.features, candidate)(self.inputs),
             scratch=self.scratch / f"chosen{number}",
             weights=self.weights,
@@ -222,8 +204,9 @@ class NestedSearch:
     def _score(self, group: list[int], title: str, path: Path) -> None:
         """Only the scores are kept for a run that is cut short, since weights are large."""
         inputs = LayerSlice.of(self.features, self.candidates[group[0]])(self.inputs)
-        examples = examples_of(self.plan, self.classes, inputs, self.weights)
         model = configured(self.experiment.model, self.candidates[group[0]])
+        examples = examples_of(self.plan, model, inputs, self.weights)
+        criterion = self.plan.task.criterion
         scratch, tasks = self.scratch / f"fits{group[0]}", []
         for fold, sides in self.inner.items():
             for n, (train, held) in enumerate(sides):

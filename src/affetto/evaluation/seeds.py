@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from affetto.evaluation.metrics import uar
+from affetto.evaluation.measures import Measure
 
 
-def spread(predictions: Mapping[int, pd.DataFrame]) -> dict[str, Any]:
+def spread(predictions: Mapping[int, pd.DataFrame], measure: Measure) -> dict[str, Any]:
     """Of the seeds' scores. `identical` says that the seed changed no answer."""
-    scores = {str(seed): uar(table) for seed, table in predictions.items()}
+    scores = {str(seed): measure.of(table) for seed, table in predictions.items()}
     first, *others = (table["predicted"] for table in predictions.values())
     return {
         "mean": fmean(scores.values()),

@@ -20,6 +20,8 @@ PARTS = {"train": TRAIN, "test": TEST, "eval": TEST, "val": DEV, "dev": DEV}  # 
 def assign_sides(rows: Manifest, settings: SplitSettings) -> tuple[pd.Series, list[str]]:
     """The side that each clip may be on, and what a user should know about that."""
     sides, notes = (_given if settings.protocol == "given" else _by_values)(rows, settings)
+    if settings.target:  # a rating needs no twin on the training side
+        return sides, notes
     trained = set(rows["label"][sides.isin([TRAIN, BOTH])])
     if (unknown := (sides == TEST) & ~rows["label"].isin(trained)).any():
         classes = some(in_order(rows["label"][unknown]))

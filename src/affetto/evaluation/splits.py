@@ -10,7 +10,8 @@ import pandas as pd
 
 from affetto.data.labels import in_order
 from affetto.data.manifest import Manifest, is_original
-from affetto.data.selection import check_map
+from affetto.data.raters import ratings
+from affetto.data.selection import check_map, matching
 from affetto.errors import UserError, some
 from affetto.evaluation.folds import (
     USUAL_FOLDS,
@@ -23,6 +24,7 @@ from affetto.evaluation.folds import (
 from affetto.evaluation.metrics import check_by
 from affetto.evaluation.protocols import GIVEN_SHARED, Folds, SplitSettings, audit_leakage, labelled
 from affetto.evaluation.sides import BOTH, NEITHER, TEST, TRAIN, assign_sides, shared_speakers
+from affetto.evaluation.tasks import Task, task_of
 from affetto.files import check_format, read_json, write_json
 
 FORMAT = 2  # 1, unless it uses a protocol or a setting that format 1 lacks
@@ -36,6 +38,7 @@ class Plan:
     folds: Folds  # the masks over `rows` that train and test
     audit: dict[str, Any]
     final: np.ndarray  # the mask that the bundle is fitted on: all rows but those only to be tested
+    task: Task
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,12 @@ class Split:
 
     @property
     def classes(self) -> list[str]:
-        return in_order(filter(None, self.clips["label"].unique()))
+        """None, for regression."""
+        return [] if self.settings.target else in_order(filter(None, self.clips["label"].unique()))
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.settings, self.classes)
 
     @property
     def partly_tested(self) -> bool:
@@ -69,7 +77,7 @@ class Split:
         self._check(manifest)
         own = self.clips.set_index("clip").loc[manifest["source"]].set_axis(manifest.index)
         own = own[own["label"] != ""]
-        rows = manifest.loc[own.index].assign(label=own["label"])
+        rows = manifest.loc[own.index].assign(label=own["label"].astype(self.task.dtype))
         trainable, tested = _sides(own) != TEST, _sides(own) != TRAIN
         testable = is_original(rows).to_numpy() & tested
         if self.protocol == "leaky-augment-first":
@@ -90,11 +98,14 @@ class Split:
                 more = "corpora that" if self.protocol == "corpora" else "speakers who"
                 other = "speakers" if self.protocol == "corpora" else "clips"
                 raise UserError(
-                    f"Fold {number} of {self.settings.clips} leaves fewer than two classes to "
-                    f"train on. Add {more} have them, or use `protocol: {other}`."
+                    f"Fold {number} of {self.settings.clips} leaves fewer than two "
+                    f"{self.task.kinds} to train on. "
+                    f"Add {more} have them, or use `protocol: {other}`."
                 )
         audit = audit_leakage(rows, folds, self.protocol, self.classes)
-        return Plan(rows, folds, audit | {"notes": [*self.notes, *audit["notes"]]}, trainable)
+        return Plan(
+            rows, folds, audit | {"notes": [*self.notes, *audit["notes"]]}, trainable, self.task
+        )
 
     def _check(self, manifest: Manifest) -> None:
         originals = manifest[is_original(manifest)]
@@ -114,10 +125,15 @@ def make_split(manifest: Manifest, settings: SplitSettings, earlier: Mapping[str
     protocol: str = settings.protocol
     check_by(originals, settings.by, settings.clips)
     notes = check_map(originals["emotion"], settings.map, settings.clips)
-    clips = originals[IDENTITY].assign(label=rows["label"], fold=0, sentence_fold=0)
+    if settings.target:
+        chosen = originals[matching(originals, settings.where, settings.clips)]
+        if blanks := ratings(chosen, settings.target, settings.clips).isna().sum():
+            notes.append(f"Clips left out, as their {settings.target} is blank: {blanks:,}.")
+    labels = rows["label"].astype(str)
+    clips = originals[IDENTITY].assign(label=labels, fold=0, sentence_fold=0)
     if settings.sided:
         sides, more = assign_sides(rows, settings)
-        clips = clips.assign(label=rows["label"][sides != NEITHER], side=sides)
+        clips = clips.assign(label=labels[sides != NEITHER], side=sides)
         notes += more
     if protocol.startswith("speakers") and rows["speaker"].nunique() < 2:
         protocol = "clips"

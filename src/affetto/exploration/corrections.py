@@ -38,6 +38,11 @@ def doubtful(result: Result) -> pd.DataFrame:
     """
     if not isinstance(result, Result):
         raise UserError("Give a result, from `affetto.cross_validate` or `affetto.evaluate`.")
+    if target := result.provenance.task.target:
+        raise UserError(
+            f"{result.name} rates {target}, and labels are heard and corrected as classes. Its "
+            "errors are `predicted` less `label`, among its predictions."
+        )
     rows = result.predictions
     probabilities = rows.filter(regex="^p_")
     places = probabilities.columns.get_indexer("p_" + rows["label"].astype(str))

@@ -191,6 +191,12 @@ def probabilities(model: Recognizer, sound: Sound) -> np.ndarray:
 def check_model(model: Recognizer) -> None:
     if not isinstance(model, Recognizer):
         raise UserError("Give the model first, from `affetto.fit` or `affetto.load`.")
+    if not model.emotions:
+        raise UserError(
+            f"{model.bundle.name} rates {model.bundle.target}, and an explanation follows the "
+            "probability of an emotion. Give a model of emotions. To see how a rating moves "
+            "through a recording, use `affetto predict --timeline`."
+        )
 
 
 def model_name(model: Recognizer) -> str:

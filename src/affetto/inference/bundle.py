@@ -13,9 +13,9 @@ from affetto.errors import UserError
 from affetto.features.base import parse_features
 from affetto.features.excerpts import user_cache
 from affetto.files import atomic_write, check_format, digest, file_hash, read_json, write_json
-from affetto.models.calibration import CalibratedClassifier
+from affetto.models.calibration import Calibrated, CalibratedClassifier, CalibratedRegressor
 
-FORMAT = 2
+FORMAT = 3  # 2 for a classifier, which every release since that format can open
 ABOUT = "bundle.json"
 WEIGHTS = "weights.safetensors"
 # What a bundle was trained with where it does not say. Never change a value here.
@@ -60,9 +60,11 @@ class Bundle:
         self.folder = folder.absolute()
         self.name: str = about["name"]
         self.classes: list[str] = about["classes"]
+        self.target: str = about.get("target", "")  # what a regressor rates
         self.caveats: list[str] = about["caveats"]
         model = parse_kind(models.KINDS, about["model"], f"{folder}, model")
-        self.classifier = CalibratedClassifier.load(model, folder / WEIGHTS)
+        calibrated = CalibratedRegressor if self.target else CalibratedClassifier
+        self.classifier: Any = calibrated.load(model, folder / WEIGHTS)
         constants = FORMAT_1_PREPROCESSING | about.get("preprocessing", {})
         preprocessing = parse(Preprocessing, constants, f"{folder}, preprocessing")
         features = parse_features(about["features"], f"{folder}, features")
@@ -77,15 +79,13 @@ class Bundle:
             shutil.copytree(self.folder, draft, copy_function=shutil.copyfile)
 
 
-def write_bundle(
-    folder: Path, classifier: CalibratedClassifier, about: dict[str, Any], cache: Path
-) -> None:
-    """`about` has the name, classes, caveats and features. The card is added afterwards."""
+def write_bundle(folder: Path, classifier: Calibrated, about: dict[str, Any], cache: Path) -> None:
+    """`about` has the name, classes, caveats, features and any target. The card comes later."""
     classifier.save(folder / WEIGHTS)
     features = parse_features(about["features"], "features")
     features.export(folder, cache)
     about = {
-        "format": FORMAT,
+        "format": FORMAT if about.get("target") else 2,
         **about,
         "preprocessing": features.preprocessing.model_dump(),
         "model": classifier.model.model_dump(mode="json"),

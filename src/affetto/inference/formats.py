@@ -51,7 +51,7 @@ class Csv(Listing):
         times = ["start", "end"] if self.timeline else []
         chances = [f"p_{name}" for name in self.classes]
         usual = ["file", *times, "emotion", *chances, "likely", "unfamiliar", "error"]
-        return [_csv([*usual, *self._speaker_columns()])]
+        return [csv_line([*usual, *self._speaker_columns()])]
 
     def answer(self, file: str, prediction: Prediction) -> list[str]:
         answers: Sequence[Answer] = prediction.segments or prediction.speakers or [prediction]
@@ -66,7 +66,7 @@ class Csv(Listing):
         flag = "" if answer.unfamiliar is None else str(answer.unfamiliar).lower()
         cells = [answer.emotion, *chances, "|".join(answer.likely), flag, error]
         more = map(_speaker_cells(answer).get, self._speaker_columns())
-        return _csv([file, *(times if self.timeline else ()), *cells, *more])
+        return csv_line([file, *(times if self.timeline else ()), *cells, *more])
 
     def _speaker_columns(self) -> list[str]:
         if not self.speakers or self.timeline:
@@ -83,7 +83,7 @@ class Table(Listing):
         super().__init__(files, classes, timeline, speakers)
         widths = [cell_len(printable(file)) for file in files] + [TIMES_CELLS * timeline]
         self.name_cells = max(width for width in widths if width <= WIDEST_NAME)
-        self.emotion_cells = max(cell_len(printable(name)) for name in classes)
+        self.emotion_cells = max(cell_len(printable(name)) for name in classes) if classes else 0
 
     def answer(self, file: str, prediction: Prediction) -> list[str]:
         names = [cell_len(printable(speaker.speaker)) for speaker in prediction.speakers]
@@ -95,11 +95,11 @@ class Table(Listing):
         if alone and prediction.summary and len(prediction.speakers or segments) > 1:
             lines += self._summary(prediction.summary)
         for speaker in prediction.speakers:
-            brief = "" if alone else _brief(speaker.summary)
+            brief = "" if alone else self._brief(speaker.summary)
             lines.append(self._row(f"  {speaker.speaker}", self._verdict(speaker, brief)))
             lines += self._summary(speaker.summary) if alone else []
         for segment in segments:
-            times = f"  {_clock(segment.start):>7} to {_clock(segment.end):>7}"
+            times = f"  {clock(segment.start):>7} to {clock(segment.end):>7}"
             name = printable(segment.speaker or "")
             who = f"{set_cell_size(name, speaker_cells)}  " if name else ""
             lines.append(self._row(times, who + self._verdict(segment)))
@@ -122,7 +122,7 @@ class Table(Listing):
             return []
         ranked = sorted(summary.shares.items(), key=lambda item: -item[1])
         shares = ", ".join(f"{name} {_percent(share)}" for name, share in ranked if share)
-        facts = [("speaking", f"{_clock(summary.speaking_seconds)}: {shares}")]
+        facts = [("speaking", f"{clock(summary.speaking_seconds)}: {shares}")]
         moments = list(map(_moment, summary.strongest))
         for first in range(0, len(moments), MOMENTS_ON_A_LINE):
             some = moments[first : first + MOMENTS_ON_A_LINE]
@@ -145,6 +145,15 @@ class Table(Listing):
             + (style(f"  ({UNFAMILIAR})", fg="yellow") if answer.unfamiliar else "")
         )
 
+    def _brief(self, summary: Summary) -> str:
+        """For a row among many. A moment of the prevailing emotion would add nothing."""
+        usual = max(summary.shares, key=summary.shares.__getitem__, default=None)
+        facts = [f"speaks {clock(summary.speaking_seconds)}"]
+        if (change := summary.change) and change.start != change.end:
+            facts.append(f"from {change.start} to {change.end}")
+        facts += [_moment(moment) for moment in summary.strongest if moment.emotion != usual][:1]
+        return printable(f"  {', '.join(facts)}")
+
     def _bar(self, emotion: str, chance: float, bold: bool = False) -> str:
         name = style(set_cell_size(printable(emotion), self.emotion_cells), bold=bold)
         filled = round(chance * BAR_CELLS)
@@ -160,7 +169,7 @@ def audacity_labels(prediction: Prediction, speaker: str | None = None) -> str:
     lines = []
     for segment in prediction.lanes()[speaker] if speaker else prediction.segments or []:
         who = f"{segment.speaker}: " if segment.speaker and not speaker else ""
-        label = printable(f"{who}{segment.emotion or ''}")
+        label = printable(who + segment.label)
         lines.append(f"{segment.start:.6f}\t{segment.end:.6f}\t{label}\n")
     return "".join(lines)
 
@@ -174,7 +183,11 @@ def textgrid(prediction: Prediction) -> str:
     lines += ["tiers? <exists>", f"size = {len(lanes)}", "item []:"]
     for place, (speaker, segments) in enumerate(lanes.items(), 1):
         intervals = list(_intervals(segments, end))
-        tier = ['class = "IntervalTier"', f"name = {_quoted(speaker or 'emotion')}", *extent]
+        tier = [
+            'class = "IntervalTier"',
+            f"name = {_quoted(speaker or prediction.target or 'emotion')}",
+            *extent,
+        ]
         tier.append(f"intervals: size = {len(intervals)}")
         for number, (since, until, emotion) in enumerate(intervals, 1):
             tier += [f"intervals [{number}]:", f"    xmin = {since}", f"    xmax = {until}"]
@@ -200,7 +213,7 @@ def _intervals(segments: list[Segment], end: float) -> Iterator[tuple[float, flo
             continue
         if segment.start > reached:
             yield reached, segment.start, ""
-        yield max(segment.start, reached), segment.end, segment.emotion or ""
+        yield max(segment.start, reached), segment.end, segment.label
         reached = segment.end
     if end > reached:
         yield reached, end, ""
@@ -220,31 +233,21 @@ def _speaker_cells(answer: Answer) -> dict[str, object]:
     return cells
 
 
-def _brief(summary: Summary) -> str:
-    """For a row among many. A moment of the prevailing emotion would add nothing."""
-    usual = max(summary.shares, key=summary.shares.__getitem__, default=None)
-    facts = [f"speaks {_clock(summary.speaking_seconds)}"]
-    if (change := summary.change) and change.start != change.end:
-        facts.append(f"from {change.start} to {change.end}")
-    facts += [_moment(moment) for moment in summary.strongest if moment.emotion != usual][:1]
-    return printable(f"  {', '.join(facts)}")
-
-
 def _moment(segment: Segment) -> str:
-    return f"{segment.emotion} {segment.confidence:.0%} at {_clock(segment.start)}"
+    return f"{segment.emotion} {segment.confidence:.0%} at {clock(segment.start)}"
 
 
 def _percent(share: float) -> str:
     return "<1%" if share < 0.01 else f"{share:.0%}"
 
 
-def _csv(cells: Sequence[object]) -> str:
+def csv_line(cells: Sequence[object]) -> str:
     line = io.StringIO()
     # Quoted throughout, since some spreadsheets also split at a semicolon.
     csv.writer(line, quoting=csv.QUOTE_ALL, lineterminator="").writerow(map(inert, cells))
     return line.getvalue()
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     return f"{minutes}:{tenths / 10:04.1f}"

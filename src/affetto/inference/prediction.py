@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 PEAK_SECONDS = 0.01
+CLASS_FIELDS = ("emotion", "probabilities", "likely", "unfamiliar")
+RATING_FIELDS = ("target", "value", "interval", "unfamiliar")
 
 COLOURS = {
     "neutral": "#8792a5",
@@ -28,6 +30,15 @@ class Answer:
     probabilities: dict[str, float] = field(default_factory=dict)
     likely: list[str] = field(default_factory=list)  # holds the true emotion 90% of the time
     unfamiliar: bool | None = None  # unlike the training data; None where the model cannot tell
+    # A regressor gives these in place of the first three.
+    target: str | None = None
+    value: float | None = None  # None where there is no speech
+    interval: tuple[float, float] | None = None  # holds the true rating 90% of the time
+
+    @property
+    def label(self) -> str:
+        """The answer in a word or two. It is empty where there is no speech."""
+        return self.emotion or "" if self.value is None else f"{self.target} {self.value:.2f}"
 
     @property
     def confidence(self) -> float:
@@ -35,7 +46,9 @@ class Answer:
 
     def to_dict(self) -> dict[str, Any]:
         """As the command line and the server give it."""
-        return {name: getattr(self, name) for name in Answer.__dataclass_fields__}
+        return {
+            name: getattr(self, name) for name in (RATING_FIELDS if self.target else CLASS_FIELDS)
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +80,19 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"strongest": [moment.to_dict() for moment in self.strongest]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatingSummary(Summary):
+    lowest: Segment | None = None
+    highest: Segment | None = None
+    course: tuple[float, float] | None = None  # over the first third of the speech, and the last
+
+    def to_dict(self) -> dict[str, Any]:
+        ends = {"lowest": self.lowest, "highest": self.highest}
+        moments = {name: moment and moment.to_dict() for name, moment in ends.items()}
+        change = self.course and dict(zip(("start", "end"), self.course, strict=True))
+        return {"speaking_seconds": self.speaking_seconds, **moments, "change": change}
 
 
 @dataclass(frozen=True, kw_only=True)

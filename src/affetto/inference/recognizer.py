@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import compress, islice
+from itertools import islice
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,13 +21,12 @@ from affetto.config import suggest
 from affetto.data.labels import emotion_name, label_key
 from affetto.errors import UserError
 from affetto.files import StrPath
+from affetto.inference.answers import Emotions, Ratings
 from affetto.inference.bundle import Bundle
 from affetto.inference.prediction import Answer, Prediction, Segment, Speaker
 from affetto.inference.recording import Recording, Source, pieces_of
 from affetto.inference.streaming import Stream
-from affetto.inference.summary import summarise
 from affetto.inference.turns import Turns
-from affetto.models.calibration import CalibratedClassifier
 from affetto.parallel import cores, thread_map
 
 if TYPE_CHECKING:
@@ -46,12 +45,12 @@ class Recognizer:
     """A model, ready to predict. It keeps nothing between recordings, and threads may share it."""
 
     bundle: Bundle
-    classifier: CalibratedClassifier  # the bundle's, or that as adapted to one speaker
+    classifier: Any  # the bundle's calibrated classifier or regressor, or that as adapted
     folds: "FoldModels | None" = None  # where it was fitted in this process
     is_adapted: bool = False
 
     def __repr__(self) -> str:
-        return f"Recognizer {self.bundle.name}: {', '.join(self.emotions)}"
+        return f"Recognizer {self.bundle.name}: {', '.join(self.emotions) or self.bundle.target}"
 
     def save(self, folder: StrPath) -> None:
         """Write the model as a bundle, which `affetto.load` and `--model` take.
@@ -59,7 +58,7 @@ class Recognizer:
         Args:
             folder: A new or an empty one.
         """
-        if self.is_adapted or self.classifier.allowed is not None:
+        if self.classifier is not self.bundle.classifier:
             raise UserError(
                 "An adaptation is not saved, nor is a choice of emotions. "
                 "Save the model, and apply those when it is loaded."
@@ -104,8 +103,11 @@ class Recognizer:
         Returns:
             A prediction: `emotion` (None where there is no speech), `probabilities`, `likely`
             (the 90% conformal set) and `unfamiliar` (whether it is out of distribution).
+            A regressor gives `value` and its 90% `interval` in place of the first three.
             A conversation also has a `summary`, and all of these for each of its `speakers`.
         """
+        if baseline:
+            self._need_emotions("cannot take a speaker's baseline")
         if baseline and self.is_adapted:
             raise UserError("Take the baseline from the recording or from other clips, not both.")
         with _under_way():
@@ -118,13 +120,13 @@ class Recognizer:
             else:
                 heard = self._with_baselines if baseline else partial(map, self._segment)
                 segments = sorted(heard(recording.utterances), key=lambda segment: segment.start)
-                answer = self._pool(segments)
+                answer = self._answers.pooled(segments)
         return Prediction(
             **vars(answer),
             seconds=recording.seconds,
             segments=segments if timeline else None,
             speakers=[self._speaker(name, segments) for name in recording.speakers],
-            summary=summarise(segments) if timeline or recording.speakers else None,
+            summary=self._answers.summary(segments) if timeline or recording.speakers else None,
             peaks=np.concatenate(recording.peaks),
         )
 
@@ -165,14 +167,12 @@ class Recognizer:
 
     @property
     def emotions(self) -> list[str]:
-        """Those that it may answer with."""
-        allowed = self.classifier.allowed
-        return list(
-            self.bundle.classes if allowed is None else compress(self.bundle.classes, allowed)
-        )
+        """Those that it may answer with. A regressor has none."""
+        return self._answers.emotions
 
     def restricted(self, emotions: str | Iterable[str]) -> "Recognizer":
         """A recognizer that answers only with these: a list, or names with commas between."""
+        self._need_emotions("has no emotions to choose from")
         names = emotions.split(",") if isinstance(emotions, str) else map(str, emotions)
         chosen = {self._class_number(name) for name in names if name.strip()}
         if len(chosen) < 2:
@@ -196,6 +196,7 @@ class Recognizer:
             neutral: Recordings in their everyday voice. Three sentences will do.
             longest: The most seconds of either kind.
         """
+        self._need_emotions("cannot adapt to a speaker")
         unknown, known = (self._enrolled(own, sample_rate, longest) for own in (sources, neutral))
         if not unknown and not known:
             raise UserError("There are no recordings to adapt to. Give the speaker's clips.")
@@ -261,7 +262,9 @@ class Recognizer:
 
     def _speaker(self, name: str, segments: list[Segment]) -> Speaker:
         own = [segment for segment in segments if segment.speaker == name]
-        return Speaker(**vars(self._pool(own)), speaker=name, summary=summarise(own))
+        return Speaker(
+            **vars(self._answers.pooled(own)), speaker=name, summary=self._answers.summary(own)
+        )
 
     def _segment(self, utterance: Utterance) -> Segment:
         return _placed(self._classify(utterance), utterance)
@@ -271,35 +274,20 @@ class Recognizer:
         return self._classify_features(self.bundle.features([utterance.sound])[0])
 
     def _classify_features(self, features: np.ndarray) -> Answer:
-        outputs = self.classifier.outputs([features])
-        flags, probabilities = (
-            self.classifier.unfamiliar(outputs),
-            self.classifier.probabilities(outputs)[0],
-        )
-        probabilities = probabilities[np.isin(self.bundle.classes, self.emotions)]
-        return self._answer(probabilities, None if flags is None else bool(flags[0]))
+        return self._answers.of(features)
 
-    def _pool(self, segments: list[Segment]) -> Answer:
-        """One answer from all of the speech, each second of which counts alike."""
-        if not segments:
-            return Answer()
-        lengths = [segment.end - segment.start for segment in segments]
-        rows = [list(segment.probabilities.values()) for segment in segments]
-        flags = [bool(segment.unfamiliar) for segment in segments]
-        mostly = bool(np.average(flags, weights=lengths) > 0.5)
-        return self._answer(
-            np.average(rows, axis=0, weights=lengths),
-            None if segments[0].unfamiliar is None else mostly,
-        )
+    @property
+    def _answers(self) -> Emotions | Ratings:
+        if self.bundle.target:
+            return Ratings(self.bundle.target, self.classifier)
+        return Emotions(self.bundle.classes, self.classifier)
 
-    def _answer(self, probabilities: np.ndarray, unfamiliar: bool | None) -> Answer:
-        classes, likely = self.emotions, self.classifier.likely(probabilities, unfamiliar)
-        return Answer(
-            emotion=classes[probabilities.argmax()],
-            probabilities=dict(zip(classes, probabilities.astype(float).tolist(), strict=True)),
-            likely=[classes[index] for index in np.argsort(-probabilities) if likely[index]],
-            unfamiliar=unfamiliar,
-        )
+    def _need_emotions(self, otherwise: str) -> None:
+        if self.bundle.target:
+            raise UserError(
+                f"The model {self.bundle.name} rates {self.bundle.target}, so it {otherwise}. "
+                "Leave that option out, or use a model of emotions."
+            )
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from affetto.inference.prediction import Change, Segment, Summary
+from affetto.inference.prediction import Change, RatingSummary, Segment, Summary
 
 EVERYDAY = ("neutral", "calm")
 FEWEST_MOMENTS = 3
@@ -25,6 +25,31 @@ def summarise(segments: Sequence[Segment]) -> Summary:
     )
 
 
+def summarise_ratings(segments: Sequence[Segment]) -> RatingSummary:
+    """`segments` are in order."""
+    if not segments:
+        return RatingSummary()
+    lengths = np.array([segment.end - segment.start for segment in segments])
+    values = np.array([segment.value for segment in segments])
+    start, end = map(float, _thirds(values, lengths))
+    return RatingSummary(
+        speaking_seconds=round(float(lengths.sum()), 3),
+        lowest=segments[values.argmin()],
+        highest=segments[values.argmax()],
+        course=(start, end) if len(segments) > 1 else None,
+    )
+
+
+def _thirds(rows: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row of the first third of the speaking time, and that of the last."""
+
+    def first_third(step: int) -> np.ndarray:
+        reached = np.minimum(np.cumsum(lengths[::step]), lengths.sum() / 3)
+        return np.average(rows[::step], axis=0, weights=np.diff(reached, prepend=0))
+
+    return first_third(1), first_third(-1)
+
+
 def _strongest(segments: Sequence[Segment]) -> list[Segment]:
     """Every emotion's surest moment is among them, so that no mood can crowd out an outburst."""
     marked = (segment for segment in segments if segment.emotion not in EVERYDAY)
@@ -36,12 +61,7 @@ def _strongest(segments: Sequence[Segment]) -> list[Segment]:
 def _change(segments: Sequence[Segment], lengths: np.ndarray) -> Change:
     emotions = list(segments[0].probabilities)
     rows = np.array([list(segment.probabilities.values()) for segment in segments])
-
-    def first_third(step: int) -> np.ndarray:
-        reached = np.minimum(np.cumsum(lengths[::step]), lengths.sum() / 3)
-        return np.average(rows[::step], axis=0, weights=np.diff(reached, prepend=0))
-
-    start, end = first_third(1), first_third(-1)
+    start, end = _thirds(rows, lengths)
     return Change(
         start=emotions[start.argmax()],
         end=emotions[end.argmax()],

@@ -9,7 +9,6 @@ from typing import Any
 
 from affetto.errors import UserError
 from affetto.evaluation.comparison import champion_side
-from affetto.evaluation.metrics import compute_metrics
 from affetto.evaluation.results import Result
 from affetto.mlops import github
 from affetto.mlops.champion import load_champion
@@ -148,8 +147,10 @@ def compared(
         yield Change(title, result.metrics, served, comparable=promotion.verdict is None)
     else:
         pairs = promotion.verdict.pairs
-        now, was = compute_metrics(pairs), compute_metrics(champion_side(pairs))
-        if len(pairs) < len(result.predictions) or not isclose(now["uar"], result.metrics["uar"]):
+        task = result.provenance.task
+        now, was = task.metrics(pairs), task.metrics(champion_side(pairs))
+        name = task.measure.name
+        if len(pairs) < len(result.predictions) or not isclose(now[name], result.metrics[name]):
             yield Change(title, result.metrics, served, comparable=False)
             title += f", as the gate compared it on {len(pairs)} clips"
         yield Change(title, now, was)

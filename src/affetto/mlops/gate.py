@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,35 +12,19 @@ from affetto import features, models
 from affetto.config import parse_kind
 from affetto.errors import UserError
 from affetto.evaluation.comparison import ROUNDING, Pairs, champion_side, outcomes, p_value, pair
+from affetto.evaluation.measures import CCC, UAR
 from affetto.evaluation.metrics import resampled_uar, uar, uar_interval
 from affetto.evaluation.results import Provenance, Result
-from affetto.mlops import relabelling
+from affetto.mlops import rating_gate, relabelling
+from affetto.mlops.verdict import Verdict
 from affetto.pipeline.params import Gate
-from affetto.reporting.formatting import interval, percent, points
+from affetto.reporting.formatting import interval, percent, points, score
 
 KINDS = {"model": models.KINDS, "features": features.KINDS}
 ABOUT_CLIPS = {"split", "clips"}
+UNWRITTEN = ("soft_labels", "corpus_penalty")  # a record leaves these out while they are off
 
 OVER_CHANCE = 0.1  # what the default floor asks of the UAR
-
-
-@dataclass(frozen=True)
-class Verdict:
-    objections: list[str]
-    findings: list[str] = field(default_factory=list)
-    pairs: Pairs | None = field(default=None, compare=False)  # what the two were compared on
-
-    @property
-    def passed(self) -> bool:
-        return not self.objections
-
-    @property
-    def reasons(self) -> list[str]:
-        return [*self.objections, *self.findings]
-
-    def __add__(self, other: "Verdict") -> "Verdict":
-        pairs = self.pairs if other.pairs is None else other.pairs
-        return Verdict(self.objections + other.objections, self.findings + other.findings, pairs)
 
 
 def same_recipe(candidate: Provenance, champion: Provenance) -> bool:
@@ -50,6 +33,8 @@ def same_recipe(candidate: Provenance, champion: Provenance) -> bool:
     if ("augmentation" in ours) != ("augmentation" in theirs):
         return False
     if not agree(ours, theirs):
+        return False
+    if any(ours["model"].get(key) != theirs["model"].get(key) for key in UNWRITTEN):
         return False
     for section, kinds in KINDS.items():
         if ours.get(section, {}).keys() - theirs.get(section, {}).keys():
@@ -78,12 +63,12 @@ def evaluation_setup(provenance: Provenance) -> tuple[object, ...]:
 
 
 def under_floor(candidate: Result, gate: Gate) -> Iterator[str]:
-    score, low = candidate.metrics["uar"], uar_interval(candidate.predictions)[0]
+    found, low = candidate.metrics["uar"], uar_interval(candidate.predictions)[0]
     chance = 1 / candidate.predictions["label"].nunique()
     floor = chance + OVER_CHANCE if gate.floor is None else gate.floor
-    unsure = f"Its UAR is {percent(score)}, but on {len(candidate.predictions)} clips it may be"
-    if score < floor - ROUNDING:
-        yield f"Its UAR, {percent(score)}, is under the floor of {percent(floor)}."
+    unsure = f"Its UAR is {percent(found)}, but on {len(candidate.predictions)} clips it may be"
+    if found < floor - ROUNDING:
+        yield f"Its UAR, {percent(found)}, is under the floor of {percent(floor)}."
     elif gate.floor is None and low <= chance:
         yield f"{unsure} as low as {percent(low)}, and guessing gives {percent(chance)}."
     elif gate.floor is not None and low < floor - ROUNDING:
@@ -192,21 +177,45 @@ def check_labels(pairs: Pairs, champion: Provenance, gate: Gate) -> Verdict:
     return Verdict([], [f"{count} Both models are judged by the new labels."])
 
 
+class Rules(NamedTuple):
+    """What the gate does differently for each task."""
+
+    under_floor: Callable[[Result, Gate], Iterator[str]]
+    check_labels: Callable[[Pairs, Provenance, Gate], Verdict]
+    compare: Callable[[Pairs, Gate, str], Verdict]
+
+
+RULES = {
+    UAR: Rules(under_floor, check_labels, compare),
+    CCC: Rules(rating_gate.under_floor, rating_gate.check_labels, rating_gate.compare),
+}
+
+
 def judge(
     candidate: Result, champion: Result | None, gate: Gate, retrain: Callable[[Provenance], Result]
 ) -> Verdict:
     """`retrain` trains and scores the champion's recipe on the candidate's clips and folds."""
-    invalid, floor = Verdict(list(leaks(candidate))), Verdict(list(under_floor(candidate, gate)))
+    task = candidate.provenance.task
+    rules = RULES[task.measure]
+    invalid = Verdict(list(leaks(candidate)))
+    floor = Verdict(list(rules.under_floor(candidate, gate)))
     if champion is None:
-        score = percent(candidate.metrics["uar"])
+        its = f"its {task.measure.title}, {score(candidate.metrics)}"
         if (invalid + floor).passed:
-            return Verdict([], [f"There is no champion, and its UAR, {score}, clears the floor."])
+            return Verdict([], [f"There is no champion, and {its}, clears the floor."])
         return invalid + floor
+    if task.target != (served := champion.provenance.task).target:
+        other = (
+            f"It {task.does}, and the champion {served.does}, so callers would get other answers. "
+            f"Use it beside the champion, with `--model {candidate.name}`, or replace the champion "
+            "with `--force`."
+        )
+        return Verdict([other]) + invalid + floor
 
     # Before any retraining, in which the champion's recipe would learn the same wrong labels.
     known = relabelling.label_pairs(candidate.predictions, champion.predictions)
     invalid += Verdict(list(mismatches(candidate, champion)))
-    invalid += check_labels(known, champion.provenance, gate)
+    invalid += rules.check_labels(known, champion.provenance, gate)
     verdict = invalid + floor
     if not invalid.passed:
         return verdict
@@ -216,12 +225,12 @@ def judge(
     enough = gate.overlap * max(len(candidate.predictions), len(champion.predictions))
     same_setup = evaluation_setup(candidate.provenance) == evaluation_setup(champion.provenance)
     if len(pairs) >= enough and same_setup:
-        return verdict + compare(pairs, gate)
+        return verdict + rules.compare(pairs, gate, "")
     if not floor.passed:
         return verdict
     why = "The clips, classes or folds have changed, so the champion's recipe was scored on these."
     pairs = pair(candidate.predictions, retrain(champion.provenance).predictions)
-    return verdict + Verdict([], [why]) + compare(pairs, gate)
+    return verdict + Verdict([], [why]) + rules.compare(pairs, gate, "")
 
 
 def restrict_classes(rows: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
@@ -233,6 +242,7 @@ def restrict_classes(rows: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
 def judge_same_recipe(candidate: Result, champion: Result, gate: Gate) -> Verdict:
     """Retraining the champion would only give the candidate, so its stored predictions are used."""
     classes, rows = champion.provenance.classes, candidate.predictions
+    measure = candidate.provenance.task.measure
     added = [label for label in candidate.provenance.classes if label not in classes]
     pairs = pair(restrict_classes(rows, classes) if added else rows, champion.predictions)
     changed = relabelling.relabelled(pairs)
@@ -243,13 +253,13 @@ def judge_same_recipe(candidate: Result, champion: Result, gate: Gate) -> Verdic
         data = "corrected labels"
     if len(pairs) >= gate.overlap * len(champion.predictions):
         left_out = f"Its new classes are left out of the comparison: {', '.join(added)}."
-        return Verdict([], [left_out] if added else []) + compare(pairs, gate, data)
+        return Verdict([], [left_out] if added else []) + RULES[measure].compare(pairs, gate, data)
     ours, theirs = candidate.metrics, champion.metrics
     objections = [] if data else ["It is the champion's recipe, on no more data."]
-    if ours["uar_high"] < theirs["uar_low"]:
+    if ours[f"{measure.name}_high"] < theirs[f"{measure.name}_low"]:
         objections.append("Its score is clearly below the champion's.")
     finding = (
         "It shares too few clips with the champion for a paired comparison. On its own clips its "
-        f"UAR is {interval(ours)}, and the champion's was {interval(theirs)}."
+        f"{measure.title} is {interval(ours)}, and the champion's was {interval(theirs)}."
     )
     return Verdict(objections, [finding])

@@ -8,14 +8,14 @@ from affetto.mlops.registry import CORPUS, model_name, versions_of
 from affetto.mlops.runs import parameters
 from affetto.mlops.store import open_store, root_cause
 from affetto.pipeline.workspace import CHAMPION, Workspace
-from affetto.reporting.formatting import percent, titled
+from affetto.reporting.formatting import scored, titled
 
 
 def champion_lineage(workspace: Workspace) -> str:
     champion = load_champion(workspace)
     if champion is None:
         raise UserError("There is no champion. Name a version, or `affetto promote` an experiment.")
-    title = f"The champion: {titled(champion.provenance)}, UAR {percent(champion.metrics['uar'])}"
+    title = f"The champion: {titled(champion.provenance)}, {scored(champion.metrics)}"
     return format_lineage(
         title, read_lineage(workspace.bundle(CHAMPION)), parameters(champion.provenance)
     )
@@ -40,8 +40,8 @@ def version_lineage(workspace: Workspace, number: int) -> str:
     }
     lineage = Lineage.of(run.data.tags, corpora, (version.description or "").splitlines())
     lineage = lineage.model_copy(update={"forced": version.tags.get("forced") == "true"})
-    score, verdict = percent(run.data.metrics.get("uar")), version.tags.get("verdict", "not judged")
-    title = f"Version {number}: {run.info.run_name}, UAR {score}, {verdict}"
+    score, verdict = scored(run.data.metrics), version.tags.get("verdict", "not judged")
+    title = f"Version {number}: {run.info.run_name}, {score}, {verdict}"
     return format_lineage(title, lineage, run.data.params)
 
 

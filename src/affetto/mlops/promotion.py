@@ -21,10 +21,11 @@ from affetto.mlops.champion import (
     set_champion,
     withdrawn,
 )
-from affetto.mlops.gate import Verdict, judge
+from affetto.mlops.gate import judge
 from affetto.mlops.registry import alias_pending, register, sync_champion
 from affetto.mlops.runs import finished_runs, source_now
 from affetto.mlops.store import attempt
+from affetto.mlops.verdict import Verdict
 from affetto.pipeline.dvc import corpus_hashes
 from affetto.pipeline.params import Gate, Params, read_params
 from affetto.pipeline.results import current_evaluations, read_result, trained

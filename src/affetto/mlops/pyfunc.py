@@ -11,7 +11,10 @@ from affetto.errors import UserError
 
 
 class Emotions(PythonModel):
-    """A row of `emotion`, `p_<class>` and `error` for each audio file's bytes in `audio`."""
+    """A row of `emotion`, `p_<class>` and `error` for each audio file's bytes in `audio`.
+
+    A regressor's row has `value`, the `low` and `high` ends of its 90% interval, and `error`.
+    """
 
     def load_context(self, context: PythonModelContext) -> None:
         self.recognizer = affetto.load(context.artifacts["bundle"])
@@ -25,7 +28,13 @@ class Emotions(PythonModel):
         try:
             found = self.recognizer.predict(bytes(audio))
         except UserError as error:
-            return {"emotion": None, "error": str(error)}
+            return {
+                "value" if self.recognizer.bundle.target else "emotion": None,
+                "error": str(error),
+            }
+        if found.target:
+            low, high = found.interval or (None, None)
+            return {"value": found.value, "low": low, "high": high, "error": None}
         probabilities = {f"p_{label}": p for label, p in found.probabilities.items()}
         return {"emotion": found.emotion, **probabilities, "error": None}
 

@@ -27,7 +27,7 @@ from affetto.pipeline.results import read_result
 from affetto.pipeline.running import process_tag
 from affetto.pipeline.workspace import Workspace
 from affetto.reporting.choices import choices
-from affetto.reporting.figures import confusion_figure
+from affetto.reporting.figures import main_figure
 from affetto.reporting.formatting import corpora, flatten, titled
 from affetto.reporting.style import drawing, save
 
@@ -134,11 +134,13 @@ def log_result(store: Store, run: Run, result: Result) -> None:
     store.client.log_batch(run_id, all_points(run, result))
     with TemporaryDirectory() as name:
         folder = Path(name)
+        kind, draw, _ = main_figure(result)
         with drawing(5.2, 5) as figure:
-            confusion_figure(figure, result)
-            save(figure, folder / "confusion.png")
-        counts = confusion(result.predictions, result.provenance.classes)
-        write_csv(folder / "confusion.csv", counts.reset_index(allow_duplicates=True))
+            draw(figure, result)
+            save(figure, folder / f"{kind}.png")
+        if classes := result.provenance.classes:
+            counts = confusion(result.predictions, classes)
+            write_csv(folder / "confusion.csv", counts.reset_index(allow_duplicates=True))
         write_csv(folder / "predictions.csv", result.predictions)
         write_json(folder / "record.json", result.provenance.model_dump(mode="json"))
         if chosen := choices(result.metrics):

@@ -34,7 +34,7 @@ DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # a pool would hold on to a replaced file
 }
-SCORES = ("uar", "uar_low", "uar_high", "accuracy", "macro_f1")
+SCORES = ("uar", "uar_low", "uar_high", "accuracy", "macro_f1", "ccc")
 VIEW = {
     "orderByKey": "metrics.`uar`",
     "orderByAsc": False,

@@ -28,7 +28,7 @@ def main_scores(evaluation: Mapping[str, Any]) -> dict[str, Any]:
     """Only these, since every number would bury the run's own in MLflow's tables."""
     adapted = {f"adapted-{kind}": x for kind, x in (evaluation.get("adaptation") or {}).items()}
     return {
-        condition: {name: scores.get(name) for name in ("uar", "same_label", "unfamiliar")}
+        condition: {name: scores.get(name) for name in ("uar", "ccc", "same_label", "unfamiliar")}
         for condition, scores in (evaluation["conditions"] | adapted).items()
     }
 

@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import not_
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -13,7 +14,12 @@ from affetto.config import Settings
 
 Weights = dict[str, np.ndarray]
 
+# Whether to learn the shares of the raters' votes, in place of the one label. It is left out of
+# dumps while it is off, since the digests of stored runs cover a dump.
+SoftLabels = Annotated[bool, Field(exclude_if=not_)]
+
 MOST_SIDE_BY_SIDE = 8  # each takes its own memory
+RATING_BINS = 5
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Examples:
     corpora: np.ndarray | None = None  # where there are several
     weights: np.ndarray | None = None  # of the clips, where those of some corpora count less
     names: tuple[str, ...] = ()  # of the classes
+    votes: np.ndarray | None = None  # clips by classes: the shares of the raters' votes
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         """The examples where a boolean mask is true."""
@@ -55,6 +62,56 @@ class Examples:
         if balanced:
             weights = weights / np.bincount(self.labels, weights)[self.labels]
         return weights / weights.mean()
+
+    def targets(self, soft: bool = False) -> np.ndarray:
+        """Clips by outputs: what a model should give."""
+        if soft and self.votes is not None:
+            return self.votes.astype(np.float32)
+        return np.eye(self.classes, dtype=np.float32)[self.labels]
+
+    @property
+    def centre(self) -> float:
+        """The target that says nothing of a clip."""
+        return 1 / self.classes
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The mean and the deviation that turn outputs like `targets` into the task's own units."""
+        return 0, 1
+
+    def strata(self) -> tuple[np.ndarray, int]:
+        """A number for each clip that it shares with those of a like target, and how many."""
+        return self.labels, self.classes
+
+
+class RatedExamples(Examples):
+    """Examples for regression: `labels` are ratings, and a model has one output."""
+
+    def loss_weights(self, balanced: bool) -> np.ndarray:
+        return super().loss_weights(balanced=False)
+
+    def targets(self, soft: bool = False) -> np.ndarray:
+        """Standardised, so that one learning rate or margin suits ratings on any scale."""
+        mean, deviation = self.scale
+        return ((self.labels[:, None] - mean) / deviation).astype(np.float32)
+
+    @property
+    def centre(self) -> float:
+        return 0
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return float(self.labels.mean()), float(self.labels.std()) or 1
+
+    def strata(self) -> tuple[np.ndarray, int]:
+        bins = rating_bins(self.labels)
+        return bins, max(2, bins.max() + 1)
+
+
+def rating_bins(ratings: np.ndarray) -> np.ndarray:
+    """Quantile bins, numbered from 0 with no gap."""
+    edges = np.quantile(ratings, np.arange(1, RATING_BINS) / RATING_BINS)
+    return np.unique(np.searchsorted(edges, ratings), return_inverse=True)[1]
 
 
 class Compute(Settings):
@@ -92,6 +149,10 @@ class Model(Settings):
     together: ClassVar[int] = 1  # the most jobs that `fit_together` shares work between
     libraries: ClassVar[tuple[str, ...]] = ()  # slow imports of a fit, which workers can inherit
 
+    def why_not_regress(self) -> str:
+        """Empty if it can be fitted to `RatedExamples`."""
+        return f"a model of the kind `{self.kind}` only tells classes apart"
+
     @abstractmethod
     def fit(self, job: Job) -> Training: ...
 
@@ -105,7 +166,7 @@ class Model(Settings):
 
     @abstractmethod
     def logits(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """Clips by classes, on the scale of logits."""
+        """Clips by classes, on the scale of logits. For regression, one column of ratings."""
 
     def ood_score(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """How far each clip lies from the training clips, from 0 to 1. NaN if it cannot tell."""
@@ -130,8 +191,12 @@ class GradientModel(Model):
     weight_decay: float = Field(0, ge=0)
     schedule: Literal["constant", "one-cycle"] = "constant"
     balanced: bool = False  # every class weighs the same in the loss
+    soft_labels: SoftLabels = False
     mixed_precision: bool = False  # train in bfloat16 where the processor has it
     libraries: ClassVar[tuple[str, ...]] = ("affetto.models.training",)
+
+    def why_not_regress(self) -> str:
+        return ""
 
     def side_by_side(self, job: Job) -> int:
         import torch

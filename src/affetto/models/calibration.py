@@ -1,7 +1,11 @@
-"""Calibration: temperature scaling, conformal sets and an out-of-distribution (OOD) threshold."""
+"""Calibration on held-out speakers, with an out-of-distribution (OOD) threshold for either task.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+A classifier gets temperature scaling and conformal sets. A regressor gets its scale corrected, and
+conformal prediction intervals.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +13,7 @@ from safetensors.numpy import load_file
 
 from affetto.errors import UserError
 from affetto.models.adaptation import OffsetModel
-from affetto.models.base import Model, Weights
+from affetto.models.base import Examples, LazyArrays, Model, RatedExamples, Weights
 from affetto.parallel import one_blas_thread
 from affetto.shards import write_arrays
 
@@ -18,6 +22,11 @@ OOD_RATE = 0.03  # of unseen speakers' clips from the training corpus
 # What the temperature gains, as a multiple of itself, from the OOD threshold to the highest score.
 # It was set on six corpora that a probe for RAVDESS had not met.
 DOUBT = 2.0
+# The numbers in a file of weights, in order, for a classifier and for a regressor.
+CALIBRATION = ("temperature", "conformal_threshold", "ood_threshold", "doubt")
+SCALING = ("gain", "shift", "lowest", "highest", "reach", "ood_threshold")
+OWN_SCALE = "own_scale"  # among a regressor's weights: a gain and a shift from its training clips
+SCALING_CLIPS = 1000
 BATCH_CLIPS = 64  # of an encoder's embeddings, about what the processor's cache holds
 
 
@@ -36,25 +45,39 @@ class ModelOutputs:
 
 
 @dataclass(frozen=True)
-class CalibratedClassifier:
+class Fitted:
+    """A model with its weights."""
+
     model: Model
     weights: Weights
-    temperature: float = 1.0
-    conformal_threshold: float = np.nan  # the probability from which an emotion is in the 90% set
-    ood_threshold: float = np.nan
-    doubt: float = 0.0
-    offsets: OffsetModel | None = None
-    allowed: np.ndarray | None = None  # a mask of the classes that it may answer with
+    ood_threshold: float = field(default=np.nan, kw_only=True)
+    # The part of its inputs that it was fitted on, if not all: the layers that a search chose.
+    reads: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]] | None = field(
+        default=None, kw_only=True
+    )
 
     @one_blas_thread()
     def outputs(self, inputs: Sequence[np.ndarray]) -> ModelOutputs:
-        model, weights, parts = self.model, self.weights, []
+        model, weights, parts = self.model, dict(self.weights), []
+        gain, shift = weights.pop(OWN_SCALE, (1, 0))
+        inputs = self.reads(inputs) if self.reads else inputs
         for start in range(0, len(inputs), BATCH_CLIPS):
             batch = [np.asarray(x, np.float32) for x in inputs[start : start + BATCH_CLIPS]]
-            parts.append(
-                ModelOutputs(model.logits(weights, batch), model.ood_score(weights, batch))
-            )
+            logits = gain * model.logits(weights, batch) + shift
+            parts.append(ModelOutputs(logits, model.ood_score(weights, batch)))
         return ModelOutputs.joined(parts)
+
+    def unfamiliar(self, outputs: ModelOutputs) -> np.ndarray | None:
+        return None if np.isnan(self.ood_threshold) else outputs.ood_score > self.ood_threshold
+
+
+@dataclass(frozen=True)
+class CalibratedClassifier(Fitted):
+    temperature: float = 1.0
+    conformal_threshold: float = np.nan  # the probability from which an emotion is in the 90% set
+    doubt: float = 0.0
+    offsets: OffsetModel | None = None
+    allowed: np.ndarray | None = None  # a mask of the classes that it may answer with
 
     def probabilities(self, outputs: ModelOutputs) -> np.ndarray:
         temperature = self.temperature * self._fading(outputs, self.doubt)
@@ -77,9 +100,6 @@ class CalibratedClassifier:
             enough = np.where(ranked.cumsum(axis=-1) >= COVERAGE, ranked, 0).max(axis=-1)
             least = np.where(unfamiliar, np.fmin(least, enough), least)
         return probabilities >= least[..., None]
-
-    def unfamiliar(self, outputs: ModelOutputs) -> np.ndarray | None:
-        return None if np.isnan(self.ood_threshold) else outputs.ood_score > self.ood_threshold
 
     def adapted(
         self, inputs: Sequence[np.ndarray], labels: np.ndarray | None = None
@@ -133,7 +153,7 @@ class CalibratedClassifier:
         return replace(fitted, conformal_threshold=may_miss.max(initial=0.0))
 
     def save(self, path: Path) -> None:
-        numbers = [self.temperature, self.conformal_threshold, self.ood_threshold, self.doubt]
+        numbers = [getattr(self, name) for name in CALIBRATION]
         arrays = {"calibration": np.array(numbers)}
         if self.offsets:
             arrays |= {f"offsets.{name}": np.array(x) for name, x in vars(self.offsets).items()}
@@ -146,7 +166,92 @@ class CalibratedClassifier:
             offsets = OffsetModel(
                 weights.pop("offsets.means"), weights.pop("offsets.variance").item()
             )
-        return replace(cls(model, weights, *weights.pop("calibration").tolist()), offsets=offsets)
+        numbers = zip(CALIBRATION, weights.pop("calibration").tolist(), strict=False)
+        return cls(model, weights, **dict(numbers), offsets=offsets)
+
+
+@dataclass(frozen=True)
+class CalibratedRegressor(Fitted):
+    gain: float = 1.0
+    shift: float = 0.0
+    lowest: float = -np.inf  # of the ratings
+    highest: float = np.inf
+    reach: float = np.nan  # from a value to either end of its 90% interval
+
+    def values(self, outputs: ModelOutputs) -> np.ndarray:
+        values = self.gain * outputs.logits[:, 0].astype(float) + self.shift
+        return values.clip(self.lowest, self.highest)
+
+    def intervals(self, values: np.ndarray) -> np.ndarray | None:
+        """Clips by their low and high ends, which hold the rating nine times in ten."""
+        if np.isnan(self.reach):
+            return None
+        return (values[:, None] + [-self.reach, self.reach]).clip(self.lowest, self.highest)
+
+    def calibrated(
+        self,
+        outputs: ModelOutputs,
+        labels: np.ndarray,
+        speakers: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> "CalibratedRegressor":
+        """`outputs` are of clips whose speakers had been held out of their model's training."""
+        weights = np.ones(len(labels)) if weights is None else weights / weights.mean()
+        gain, shift = rescaling(outputs.logits[:, 0], labels, weights)
+        fitted = replace(
+            self,
+            gain=gain,
+            shift=shift,
+            lowest=labels.min(),
+            highest=labels.max(),
+            ood_threshold=np.quantile(outputs.ood_score, 1 - OOD_RATE),
+        )
+        errors = np.abs(fitted.values(outputs) - labels)
+        order = np.argsort(-errors)
+        may_miss = errors[order][
+            weights[order].cumsum() <= (1 - COVERAGE) * (len(labels) + 1) + 1e-9
+        ]
+        return replace(fitted, reach=may_miss.min(initial=np.ptp(labels)))
+
+    def save(self, path: Path) -> None:
+        numbers = [getattr(self, name) for name in SCALING]
+        write_arrays(self.weights | {"calibration": np.array(numbers)}, path)
+
+    @classmethod
+    def load(cls, model: Model, path: Path) -> "CalibratedRegressor":
+        weights = load_file(path)
+        numbers = zip(SCALING, weights.pop("calibration").tolist(), strict=True)
+        return cls(model, weights, **dict(numbers))
+
+
+Calibrated = CalibratedClassifier | CalibratedRegressor
+
+
+def with_own_scale(model: Model, weights: Weights, train: Examples) -> Weights:
+    """A regressor's weights, so that its values for its training clips spread as their ratings do.
+
+    A fit on fewer clips shrinks more, so a gain from inner folds alone would overshoot.
+    """
+    if not isinstance(train, RatedExamples):
+        return weights
+    rows = np.sort(np.random.default_rng(0).permutation(len(train.labels))[:SCALING_CLIPS])
+    values = Fitted(model, weights).outputs(LazyArrays(train.inputs, rows)).logits[:, 0]
+    return weights | {OWN_SCALE: np.array(rescaling(values, train.labels[rows]))}
+
+
+def rescaling(
+    values: np.ndarray, ratings: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The gain and the shift that give the values the mean and the variance of the ratings.
+
+    A penalised model shrinks towards the mean. Of all straight lines, this has the highest CCC.
+    """
+    both = np.stack([values, ratings])
+    (own, shared), (_, wanted) = np.cov(both, aweights=weights, ddof=0)
+    # Values that do not rise with the ratings are noise, which is not worth magnifying.
+    gain = np.sqrt(wanted / own) if shared > 1e-9 * wanted > 0 else 1.0
+    given, mean = np.average(both, axis=1, weights=weights)
+    return float(gain), float(mean - gain * given)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -121,9 +121,9 @@ class SpeakerOffsets:
             examples.speakers.astype(str), return_index=True, return_inverse=True
         )
         self.members = _indicator(self.speakers, len(firsts))
-        classes = _indicator(examples.labels, examples.classes)
+        classes = _indicator(*examples.strata())
         counts = self.members.T @ classes
-        trust = ((counts > 0).sum(axis=1) - 1) / (examples.classes - 1) * settings.centre_speakers
+        trust = ((counts > 0).sum(axis=1) - 1) / (classes.shape[1] - 1) * settings.centre_speakers
         weighted = classes.T @ sparse.diags_array(examples.loss_weights(balanced=False))
         # Of each speaker's clips, and then of each class's.
         self.means = sparse.vstack([_averaging(self.members.T), _averaging(weighted)]).tocsc()

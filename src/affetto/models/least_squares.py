@@ -10,7 +10,7 @@ import numpy as np
 
 from affetto.models.base import Job, LazyArrays, Training, Weights
 from affetto.models.design_matrix import DesignMatrix, SpeakerOffsets
-from affetto.models.linear_probe import LinearProbe
+from affetto.models.linear_probe import LinearProbe, in_units
 from affetto.parallel import one_blas_thread, thread_map
 
 KEEP_BYTES = 800_000_000  # a smaller matrix stays in memory between the passes
@@ -78,6 +78,7 @@ class Ridge:
         self.job, self.rows, self.scale = job, rows, scale
         classes, width = job.train.classes, len(scale["mean"])
         self.clip_weights = job.train.loss_weights(settings.balanced)[:, None]
+        self.soft_labels = settings.soft_labels
         self.penalty = settings.ridge * width
         offsets = SpeakerOffsets.if_used(job.train, settings)
         self.offsets = offsets.of_clips() if offsets else None
@@ -89,9 +90,7 @@ class Ridge:
     def aim(self, given: np.ndarray) -> None:
         """At what these logits leave of the targets."""
         train = self.job.train
-        self.errors = (
-            np.eye(train.classes, dtype=np.float32)[train.labels] - 1 / train.classes - given
-        )
+        self.errors = train.targets(self.soft_labels) - train.centre - given
         self.bias = self._take_mean(self.errors)
         self.loss = self.first_loss = float((self.clip_weights * self.errors**2).sum())
 
@@ -130,7 +129,7 @@ class Ridge:
         self.solved = gain <= TOLERANCE * max(self.loss, TOLERANCE * self.first_loss)
 
     def training(self, matrix: DesignMatrix) -> Training:
-        fitted = {"weight": self.weight, "bias": self.bias.astype(np.float32)}
+        fitted = in_units(self.weight, self.bias.astype(np.float32), self.job.train)
         if "weight" in self.scale:  # it is the probe that this one started from
             return Training(self.scale | {name: x + self.scale[name] for name, x in fitted.items()})
         directions = matrix.principal_directions(self.rows, self.scale, self.job.seed)

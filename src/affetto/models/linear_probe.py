@@ -1,4 +1,4 @@
-"""A linear probe on an encoder's embeddings: a ridge classifier, with two ways to fit it."""
+"""A linear probe on an encoder's embeddings: ridge regression, with two ways to fit it."""
 
 from collections.abc import Sequence
 from operator import not_
@@ -7,7 +7,16 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from affetto.models.base import GradientModel, Job, Model, Training, Weights, table
+from affetto.models.base import (
+    Examples,
+    GradientModel,
+    Job,
+    Model,
+    SoftLabels,
+    Training,
+    Weights,
+    table,
+)
 
 
 class LinearProbe(Model):
@@ -19,8 +28,12 @@ class LinearProbe(Model):
     # In a pool: how much more an error counts that all the clips of a corpus share. It is left out
     # of dumps at 0, since the digests of stored runs cover a dump.
     corpus_penalty: float = Field(0, ge=0, exclude_if=not_)
+    soft_labels: SoftLabels = False
     adaptable: ClassVar[bool] = True
     together: ClassVar[int] = 32
+
+    def why_not_regress(self) -> str:
+        return ""
 
     def fit(self, job: Job) -> Training:
         return self.fit_together([job])[0]
@@ -57,6 +70,12 @@ class Head(GradientModel, LinearProbe):
 
         with own_torch_state():
             return [fit_head(self, job) for job in jobs]
+
+
+def in_units(weight: np.ndarray, bias: np.ndarray, train: Examples) -> Weights:
+    """A probe that was fitted to the examples' `targets`, in the task's own units."""
+    mean, deviation = train.scale
+    return {"weight": weight * deviation, "bias": bias * deviation + mean}
 
 
 def _standardised(weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:

@@ -9,15 +9,16 @@ from torch import Tensor, nn
 
 from affetto.models.base import Job, Training, Weights, one_row
 from affetto.models.design_matrix import BLOCK_ROWS, DesignMatrix, SpeakerOffsets
-from affetto.models.linear_probe import Head
-from affetto.models.training import train
+from affetto.models.linear_probe import Head, in_units
+from affetto.models.training import Truth, train
 
 KEEP_BYTES = 300_000_000  # a smaller set is standardised once, and not for each batch
 
 
 class Ridge(nn.Module):
-    def __init__(self, width: int, classes: int, penalty: float) -> None:
+    def __init__(self, width: int, classes: int, penalty: float, centre: float) -> None:
         super().__init__()
+        self.centre = centre
         self.weight = nn.Parameter(torch.zeros(classes, width))
         self.bias = nn.Parameter(torch.zeros(classes))
         self.scale = 10 / width  # with this, one learning rate suits encoders of any width
@@ -26,10 +27,8 @@ class Ridge(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         return self.scale * (rows.float() @ self.weight.T).float() + self.bias
 
-    def loss(self, logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
-        classes, weights = len(class_weights), class_weights[labels]
-        errors = (logits - nn.functional.one_hot(labels, classes) + 1 / classes).square().sum(dim=1)
-        error = weights @ errors / weights.sum()
+    def loss(self, logits: Tensor, truth: Truth) -> Tensor:
+        error = truth.mean((logits - truth.targets + self.centre).square().sum(dim=1))
         return error + self.penalty * self.weight.square().sum() if self.training else error
 
 
@@ -75,8 +74,8 @@ def fit_head(settings: Head, job: Job) -> Training:
         train=replace(job.train, inputs=Batches(job.train.inputs, scale, offsets)),  # type: ignore[arg-type]
         watch=job.watch and replace(job.watch, inputs=Batches(job.watch.inputs, scale)),  # type: ignore[arg-type]
     )
-    module = Ridge(matrix.width, job.train.classes, settings.ridge / clips)
+    module = Ridge(matrix.width, job.train.classes, settings.ridge / clips, job.train.centre)
     curve = train(module, settings, job, Batches.gather, module.loss)
-    fitted = {"weight": module.weight * module.scale, "bias": module.bias}
-    weights = {name: value.detach().numpy() for name, value in fitted.items()}
+    weight, bias = (x.detach().numpy() for x in (module.weight * module.scale, module.bias))
+    weights = in_units(weight, bias, job.train)
     return Training(scale | weights | {"directions": directions}, curve)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from affetto.hardware import own_torch_state
 from affetto.models.base import GradientModel, Job, Training, Weights
 
+UNITS = "units"  # among a regressor's weights: the mean and the deviation of the ratings
 MOST_FRAMES = 3000  # a longer clip gives its middle, as the whole batch is padded to its length
 
 
@@ -34,17 +35,22 @@ class Network(GradientModel):
         if self.standardise:
             module.adapt(job.train.inputs)
         curve = train(module, self, job, padded)
-        return Training({name: value.numpy() for name, value in module.state_dict().items()}, curve)
+        weights = {name: value.numpy() for name, value in module.state_dict().items()}
+        units = {} if job.train.scale == (0, 1) else {UNITS: np.array(job.train.scale, np.float32)}
+        return Training(weights | units, curve)
 
     @own_torch_state()
     def logits(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
         width, classes = len(weights["mean"]), int(weights["classes"].item())
         module = Standardised(self.build(width, classes), width, classes).eval()
-        module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        module.load_state_dict(
+            {name: torch.tensor(x) for name, x in weights.items() if name != UNITS}
+        )
+        mean, deviation = weights.get(UNITS, (0, 1))
         starts = range(0, len(inputs), self.batch_size)
         batches = (pad(inputs[start : start + self.batch_size]) for start in starts)
         with torch.inference_mode():
-            return torch.cat([module(*batch) for batch in batches]).numpy()
+            return torch.cat([module(*batch) for batch in batches]).numpy() * deviation + mean
 
 
 class Standardised(nn.Module):

@@ -44,4 +44,5 @@ def ridge_path(
     values[values < RANK_TOLERANCE * values[-1] + 1e-12] = np.inf
     left, right = cross.T @ vectors, vectors.T @ (root * problem.errors)
     shrunk = [right / (values + ridge * matrix.width)[:, None] for ridge in ridges]
-    return left @ np.array(shrunk) + problem.bias
+    middle, deviation = job.train.scale
+    return (left @ np.array(shrunk) + problem.bias) * deviation + middle

@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from affetto.errors import UserError
-from affetto.models.base import Examples, Job, Model, Training, Weights, table
+from affetto.models.base import Examples, Job, Model, RatedExamples, Training, Weights, table
 
 MOST_KERNEL_CLIPS = 5000  # beyond this, a kernel's square of the clips costs too much
+EPSILON = 0.1  # the error that an SVR lets pass, in deviations of the ratings
 SHARED_BYTES = 2_000_000_000  # by fits that run side by side
 
 Planes = tuple[np.ndarray, np.ndarray]  # a normal and an intercept for each pair of classes
@@ -29,6 +30,9 @@ class Svm(Model):
     ties: Literal["margin", "first"] = "margin"
     libraries: ClassVar[tuple[str, ...]] = ("sklearn.svm", "affetto.models.selection")
 
+    def why_not_regress(self) -> str:
+        return "an SVM's `discretise` and `select` need classes" * (self.discretise or self.select)
+
     def fit(self, job: Job) -> Training:
         present = np.unique(job.train.labels)
         if len(present) < 2:
@@ -42,15 +46,18 @@ class Svm(Model):
         spread[np.ptp(rows, axis=0) == 0] = 1
         rows = (rows - offset) / spread
 
-        solve = self.by_kernel if len(rows) <= MOST_KERNEL_CLIPS else self.by_pairs
+        if isinstance(job.train, RatedExamples):
+            solve, classes = self.by_regression, {}
+        else:
+            solve = self.by_kernel if len(rows) <= MOST_KERNEL_CLIPS else self.by_pairs
+            classes = {"present": np.isin(np.arange(job.train.classes), present)}
         planes, intercepts = solve(rows, job.train)
         planes = planes / spread
         weights = {
             "planes": planes,
             "intercepts": intercepts - planes @ offset,
-            "present": np.isin(np.arange(job.train.classes), present),
         }
-        return Training(encoding | weights, details=details)
+        return Training(encoding | weights | classes, details=details)
 
     def side_by_side(self, job: Job) -> int:
         """Each fit holds its rows a few times over, in double precision."""
@@ -84,6 +91,23 @@ class Svm(Model):
             intercepts.append(machine.intercept_[0] - machine.coef_[0] @ centre)
         return np.array(planes), np.array(intercepts)
 
+    def by_regression(self, rows: np.ndarray, examples: Examples) -> Planes:
+        """Support vector regression (SVR): one plane, in the units of the ratings."""
+        from sklearn.svm import SVR, LinearSVR
+
+        targets, weights = examples.targets()[:, 0], examples.loss_weights(self.balanced)
+        centre = rows.mean(axis=0)
+        rows = rows - centre
+        if len(rows) <= MOST_KERNEL_CLIPS:
+            machine = SVR(C=self.c, epsilon=EPSILON, kernel="precomputed")
+            machine.fit(rows @ rows.T, targets, weights)
+            plane = machine.dual_coef_ @ rows[machine.support_]
+        else:
+            machine = LinearSVR(C=self.c, epsilon=EPSILON, tol=0.1, random_state=0)
+            plane = machine.fit(rows, targets, weights).coef_[None]
+        mean, deviation = examples.scale
+        return plane * deviation, (machine.intercept_ - plane @ centre) * deviation + mean
+
     def learn_encoding(self, examples: Examples) -> tuple[Weights, dict[str, list[int]]]:
         """Which columns the machine reads and, if discretised, the bin that each stands for."""
         from affetto.models.discretisation import MDLDiscretizer
@@ -103,11 +127,12 @@ class Svm(Model):
         return {"columns": columns}, details
 
     def logits(self, weights: Weights, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        present = weights["present"]
+        decisions = encode(weights, table(inputs)) @ weights["planes"].T + weights["intercepts"]
+        if (present := weights.get("present")) is None:  # an SVR
+            return decisions
         count = int(present.sum())
         first, second = np.triu_indices(count, 1)
         margins = np.zeros((len(inputs), count, count))
-        decisions = encode(weights, table(inputs)) @ weights["planes"].T + weights["intercepts"]
         margins[:, first, second], margins[:, second, first] = decisions, -decisions
 
         # Price et al. (1994) couple the pairs: p(i) = 1 / sum over j of exp(-margin(i, j)).

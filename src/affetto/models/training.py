@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as lightning
@@ -20,28 +20,82 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, DistributedSampler
 
 from affetto.hardware import best_device, fast_precision
-from affetto.models.base import Compute, Examples, GradientModel, Job
+from affetto.models.base import Compute, Examples, GradientModel, Job, RatedExamples
 
-Batch = tuple[Tensor, ...]  # what the module takes, and then the labels
+
+class Truth(NamedTuple):
+    """What a batch should give."""
+
+    targets: Tensor  # clips by outputs
+    weights: Tensor  # of the clips
+    labels: Tensor
+
+    def mean(self, losses: Tensor) -> Tensor:
+        return self.weights @ losses / self.weights.sum()
+
+
+Batch = tuple[Tensor, ...]  # what the module takes, and then the fields of its `Truth`
 Gather = Callable[[Any, list[int]], tuple[Tensor, ...]]  # from the inputs, those of some rows
-Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # of logits, labels and the classes' weights
+Loss = Callable[[Tensor, Truth], Tensor]  # of the module's outputs
 Curve = list[dict[str, float]]
 
 
-class Classifier(lightning.LightningModule):
-    class_weights: Tensor
+def _squared_error(outputs: Tensor, truth: Truth) -> Tensor:
+    return truth.mean((outputs - truth.targets).square().sum(dim=1))
 
+
+def _cross_entropy(logits: Tensor, truth: Truth) -> Tensor:
+    return truth.mean(nn.functional.cross_entropy(logits, truth.targets, reduction="none"))
+
+
+def _plain_cross_entropy(class_weights: Tensor, logits: Tensor, truth: Truth) -> Tensor:
+    """The same for hard labels and equal clips, rounded as it was for every stored result."""
+    return nn.functional.cross_entropy(logits, truth.labels, class_weights.to(logits.device))
+
+
+class Learner(lightning.LightningModule):
     def __init__(
-        self, module: nn.Module, settings: GradientModel, job: Job, gather: Gather, loss: Loss
+        self,
+        module: nn.Module,
+        settings: GradientModel,
+        job: Job,
+        gather: Gather,
+        loss: Loss | None,
     ) -> None:
         super().__init__()
         self.module, self.settings, self.job, self.gather = module, settings, job, gather
-        self.loss = loss
-        counts = np.bincount(job.train.labels, minlength=job.train.classes).clip(min=1)
-        weights = 1 / counts if settings.balanced else np.ones_like(counts)
-        self.register_buffer("class_weights", torch.tensor(weights).float())
+        self.rated = isinstance(job.train, RatedExamples)
+        sides = {"train": job.train, "watch": job.watch}
+        self.truths = {side: self._truth(own) for side, own in sides.items() if own}
+        self.loss = loss or self._usual_loss()
         self.sums: dict[str, Any] = defaultdict(float)
         self.curve: Curve = []
+
+    def _class_weights(self) -> np.ndarray:
+        train = self.job.train
+        sizes = np.bincount(train.labels, train.weights, train.classes)
+        return 1 / np.where(sizes > 0, sizes, 1) if self.settings.balanced else np.ones(len(sizes))
+
+    def _truth(self, examples: Examples) -> Truth:
+        """Of all these clips. The training side alone sets the scale and the classes' weights."""
+        labels = examples.labels
+        weights = np.ones(len(labels)) if examples.weights is None else examples.weights
+        if self.rated:
+            mean, deviation = self.job.train.scale
+            labels = ((labels - mean) / deviation).astype(np.float32)
+            targets = labels[:, None]
+        else:
+            targets = examples.targets(self.settings.soft_labels)
+            weights = weights * self._class_weights()[labels]
+        return Truth(torch.tensor(targets), torch.tensor(weights).float(), torch.tensor(labels))
+
+    def _usual_loss(self) -> Loss:
+        if self.rated:
+            return _squared_error
+        weights = self.job.train.weights
+        if self.settings.soft_labels or (weights is not None and np.ptp(weights)):
+            return _cross_entropy
+        return partial(_plain_cross_entropy, torch.tensor(self._class_weights()).float())
 
     def train_dataloader(self) -> DataLoader:
         # Its order follows from the seed and the epoch, so a resumed fit sees the same batches.
@@ -66,7 +120,8 @@ class Classifier(lightning.LightningModule):
 
     def _collate(self, side: str, rows: list[int]) -> Batch:
         examples: Examples = getattr(self.job, side)
-        return *self.gather(examples.inputs, rows), torch.tensor(examples.labels[rows])
+        truth = (values[rows] for values in self.truths[side])
+        return *self.gather(examples.inputs, rows), *truth
 
     def on_train_epoch_start(self) -> None:
         seeds = np.random.SeedSequence([self.job.seed, self.current_epoch, self.global_rank])
@@ -81,9 +136,9 @@ class Classifier(lightning.LightningModule):
         self._loss("validation", batch)
 
     def _loss(self, part: str, batch: Batch) -> Tensor:
-        *inputs, labels = batch
-        logits = self.module(*inputs).float()
-        loss = self.loss(logits, labels, self.class_weights)
+        truth = Truth(*batch[-len(Truth._fields) :])
+        logits, labels = self.module(*batch[: -len(truth)]).float(), truth.labels
+        loss = self.loss(logits, truth)
         right = (logits.argmax(dim=1) == labels).float().mean()
         self.sums[part] += len(labels) * torch.stack([loss.detach(), right, right.new_ones(())])
         return loss
@@ -92,7 +147,8 @@ class Classifier(lightning.LightningModule):
         row: dict[str, float] = {"epoch": self.current_epoch + 1}
         for part, sums in sorted(self.sums.items()):
             loss, right, clips = self.trainer.strategy.reduce(sums).tolist()
-            row |= {f"{part}_loss": loss / clips, f"{part}_accuracy": right / clips}
+            row[f"{part}_loss"] = loss / clips
+            row |= {} if self.rated else {f"{part}_accuracy": right / clips}
         self.curve.append(row)
         self.sums.clear()
 
@@ -162,10 +218,13 @@ def train(
     settings: GradientModel,
     job: Job,
     gather: Gather,
-    loss: Loss = nn.functional.cross_entropy,
+    loss: Loss | None = None,
 ) -> Curve:
-    """Fit the module in place. The last epoch is kept: none is chosen by its validation score."""
-    classifier = Classifier(module, settings, job, gather, loss)
+    """Fit the module in place. The last epoch is kept: none is chosen by its validation score.
+
+    The usual loss is the cross-entropy for classes, and the squared error for ratings.
+    """
+    learner = Learner(module, settings, job, gather, loss)
     compute = job.compute
     device = best_device(compute.accelerator)
     mixed = settings.mixed_precision and fast_precision(device) == torch.bfloat16
@@ -189,7 +248,7 @@ def train(
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
         )
-        trainer.fit(classifier, ckpt_path=resume, weights_only=True)
+        trainer.fit(learner, ckpt_path=resume, weights_only=True)
     # Lightning's objects refer to each other, and would keep the clips until a collection.
-    del classifier.job
-    return classifier.curve
+    del learner.job
+    return learner.curve

@@ -15,10 +15,12 @@ USUAL = ["whisper", "compare-svm", "cnn"]
 PUBLIC = {path.stem: path for path in (FOLDER / "corpora").glob("*.yaml")}
 
 
-def write_presets(workspace: Workspace, presets: list[str], corpus: str | None = None) -> None:
+def write_presets(
+    workspace: Workspace, presets: list[str], corpus: str | None = None, target: str = ""
+) -> None:
     """Add the entries that params.yaml lacks. Those that it has stay as the user left them."""
     params = read_params(workspace)
-    if not presets and (corpus or not params.experiments):
+    if not presets and (corpus or target or not params.experiments):
         presets = USUAL
     for name in presets:
         check_preset(name)
@@ -30,7 +32,18 @@ def write_presets(workspace: Workspace, presets: list[str], corpus: str | None =
             "cross-corpus needs a corpus to set against RAVDESS. Name it with --corpus."
         )
     kind = params.corpora[corpus].kind if corpus in params.corpora else corpus
-    write_entries(workspace, [render_preset(name, corpus, kind) for name in presets])
+    rendered = [render_preset(name, corpus, kind, target) for name in presets]
+    if target and corpus in params.corpora and workspace.raw(params.corpora[corpus].raw).is_dir():
+        _check_target(workspace, corpus, target)
+    write_entries(workspace, rendered)
+
+
+def _check_target(workspace: Workspace, corpus: str, target: str) -> None:
+    """Before it is in params.yaml, where a slip of the pen would stop every later run."""
+    from affetto.evaluation.protocols import SplitSettings, labelled
+    from affetto.pipeline.stages import _read_corpus
+
+    labelled(_read_corpus(workspace, corpus).manifest, SplitSettings(clips=corpus, target=target))
 
 
 def write_entries(workspace: Workspace, presets: list[str]) -> None:
@@ -75,7 +88,8 @@ def _merge(document: Any, preset: str) -> None:
 
 
 def _corpus(document: Any, experiment: Any) -> Any:
-    return document["splits"].get(experiment.get("split"), {}).get("clips")
+    split = document["splits"].get(experiment.get("split"), {})
+    return split.get("clips"), split.get("target")
 
 
 def _lacking(document: Any) -> list[str]:

@@ -128,7 +128,9 @@ def train(
             write_reports(workspace, trained.result)
     remove(scratch)
     caveats = (f"({caveat})" for caveat in provenance.caveats)
-    print(f"{key}: {100 * trained.result.metrics['uar']:.1f}% UAR", *caveats)
+    measure = provenance.task.measure
+    score = measure.text(trained.result.metrics[measure.name])
+    print(f"{key}: {score}{measure.unit} {measure.title}", *caveats)
     for line in choice_lines(trained.result.metrics):
         print(line)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from affetto.config import suggest
 from affetto.errors import UserError
+from affetto.evaluation.tasks import task_of
 from affetto.pipeline.params import Params
 
 RESERVED = {"champion", "previous"}  # folders of `models/`
@@ -17,6 +18,7 @@ def check_params(params: Params) -> None:
         where = f"params.yaml, experiments.{name}"
         if name in RESERVED:
             raise UserError(f'{where}: "{name}" is kept for the gate. Choose another name.')
+        task_of(params.splits[experiment.split]).check(experiment.model, where)
         split = _source(params, params.splits[experiment.split].clips)
         if (features := _source(params, params.features[experiment.features].clips)) != split:
             raise UserError(
@@ -24,11 +26,13 @@ def check_params(params: Params) -> None:
                 "Give both the same `clips`."
             )
     for name, evaluation in params.evaluations.items():
-        model = params.experiments[evaluation.experiment].model
+        experiment = params.experiments[evaluation.experiment]
+        adaptable = experiment.model.adaptable and not params.splits[experiment.split].target
         for key in ("adapt_on", "neutral_on"):
-            if getattr(evaluation, key) and not model.adaptable:
+            if getattr(evaluation, key) and not adaptable:
                 raise UserError(
-                    f"params.yaml, evaluations.{name}.{key}: only a head or a probe can adapt."
+                    f"params.yaml, evaluations.{name}.{key}: only a head or a probe can adapt, "
+                    "and only to tell classes apart."
                 )
 
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from affetto.evaluation.measures import CCC, UAR, measure_of
 from affetto.evaluation.results import Provenance
 from affetto.features.excerpts import EXCERPTS
+from affetto.reporting.choices import choices, seed_spread
 from affetto.reporting.formatting import (
     accounting,
     chance,
@@ -13,6 +15,8 @@ from affetto.reporting.formatting import (
     interval,
     is_outside,
     percent,
+    raters,
+    score,
     speech,
     standing,
 )
@@ -27,11 +31,24 @@ MEASURES = {
     "coverage": "Clips whose 90% set holds the true emotion",
     "unfamiliar": "Clips flagged as unlike the training data",
 }
+RATING_MEASURES = {
+    "pearson": "Pearson's r",
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+    "bias": "Mean of the value less the rating",
+    "coverage": "Share of clips whose 90% interval holds the rating",
+    "interval_width": "Mean width of that interval",
+    "unfamiliar": "Share of clips flagged as unlike the training data",
+}
+LIMITS = {
+    UAR.name: "It always answers with one of its classes, also where none of them fits.",
+    CCC.name: "Its values are on its own raters' scale, and stay within the range that they used.",
+}
 USE = """\
 ## Use and limits
 
 - It says how a voice sounds, which need not be what the speaker feels.
-- It always answers with one of its classes, also where none of them fits.
+- {}
 - The EU AI Act (Regulation 2024/1689, Article 5(1)(f)) bars inferring people's emotions at work
   and in education, except for medical or safety reasons.
 - Do not base a decision about a person on it."""
@@ -54,12 +71,15 @@ def model_card(provenance: Provenance, metrics: Scores, evaluations: Sequence[Sc
     parts = [
         f"# Model card: {text(provenance.experiment)}",
         *(f"**Caveat: {caveat}.**" for caveat in provenance.caveats),
-        f"It sorts speech into these classes: {text(', '.join(provenance.classes))}.",
+        f"It rates speech for its {text(target)}."
+        if (target := provenance.task.target)
+        else f"It sorts speech into these classes: {text(', '.join(provenance.classes))}.",
         *headline(provenance, metrics, outside),
         *scores(metrics),
+        *selection(metrics),
         *robustness(evaluations),
         *data(provenance),
-        USE,
+        USE.format(LIMITS[measure_of(metrics).name]),
         "## Recipe",
         table(["Setting", "Value"], flatten(provenance.parameters).items()),
         table(["Input", "Hash"], {**provenance.data, "code": provenance.code}.items()),
@@ -68,15 +88,22 @@ def model_card(provenance: Provenance, metrics: Scores, evaluations: Sequence[Sc
 
 
 def headline(provenance: Provenance, metrics: Scores, outside: Sequence[Scores]) -> Iterable[str]:
-    score = (
-        f"its unweighted average recall (UAR) is **{percent(metrics['uar'])}%** "
-        f"(95% interval {interval(metrics)}; chance is {percent(1 / len(provenance.classes))})."
-    )
+    if provenance.classes:
+        found = (
+            f"its unweighted average recall (UAR) is **{score(metrics)}%** (95% interval "
+            f"{interval(metrics)}; chance is {percent(1 / len(provenance.classes))})."
+        )
+    else:
+        found = (
+            f"its concordance correlation coefficient (CCC) is **{score(metrics)}** (95% interval "
+            f"{interval(metrics)}; chance is 0)."
+        )
     whom = "that it had not heard" if provenance.unseen_speakers else "that it knew"
     if by_corpus := provenance.protocol == "corpora":
-        yield f"With each of its corpora left out of training in turn, over all clips, {score}"
+        yield f"With each of its corpora left out of training in turn, over all clips, {found}"
     else:
-        yield f"Inside its corpus, on speakers {whom}, {score}"
+        yield f"Inside its corpus, on speakers {whom}, {found}"
+    yield from filter(None, [raters(metrics)])
     split = provenance.split
     for title, values in {"uses": split.where, "trains on": split.train_on}.items():
         if chosen := [f"{column} is {' or '.join(map(str, x))}" for column, x in values.items()]:
@@ -101,14 +128,18 @@ def elsewhere(evaluation: Scores) -> Iterable[str]:
     if not (clean := evaluation["conditions"].get("clean")):
         yield f"It could not be tested on {corpus}."
         return
-    why, score = standing(evaluation), f"{percent(clean['uar'])}%"
+    why, measure = standing(evaluation), measure_of(clean)
+    figure = score(clean) + measure.unit
+    among = (
+        f"; chance is {chance(evaluation)}), over {text(', '.join(emotions))}" if emotions else ")"
+    )
     yield (
         (
-            f"On {corpus} ({why}), its UAR is {score}"
+            f"On {corpus} ({why}), its {measure.title} is {figure}"
             if why
-            else f"Outside it, on {corpus}, its UAR is **{score}**"
+            else f"Outside it, on {corpus}, its {measure.title} is **{figure}**"
         )
-        + f" ({interval(clean)}; chance is {chance(evaluation)}), over {text(', '.join(emotions))}."
+        + f" ({interval(clean)}{among}."
     )
     if restricted := evaluation.get("restricted"):
         yield (
@@ -117,32 +148,51 @@ def elsewhere(evaluation: Scores) -> Iterable[str]:
         )
 
 
+def _heading(metrics: Scores) -> str:
+    measure = measure_of(metrics)
+    return ", ".join(filter(None, [measure.title, measure.unit]))
+
+
 def scores(metrics: Scores) -> Iterable[str]:
-    rows = {title: metrics.get(name) for name, title in MEASURES.items()}
-    rows |= {f"UAR, {gender} speakers": uar for gender, uar in metrics["uar_by_gender"].items()}
-    rows |= {f"Recall of {label}": recall for label, recall in metrics["recall"].items()}
+    measure = measure_of(metrics)
+    titles, by_gender = MEASURES if measure is UAR else RATING_MEASURES, f"{measure.name}_by_gender"
+    rows = {title: metrics.get(name) for name, title in titles.items()}
+    rows |= {f"{measure.title}, {gender} speakers": x for gender, x in metrics[by_gender].items()}
+    rows |= {f"Recall of {label}": recall for label, recall in metrics.get("recall", {}).items()}
     yield "## Scores"
     yield "Each clip was scored by a model fitted without it. The bundle is fitted on all of them."
-    yield table(["Measure", "%"], ((name, percent(x)) for name, x in rows.items() if x is not None))
+    figures = ((name, measure.text(x)) for name, x in rows.items() if x is not None)
+    yield table(["Measure", measure.unit or "Value"], figures)
     for column, values in metrics.get("by", {}).items():
-        cells = ((x, f"{y['clips']:,}", percent(y["uar"]), interval(y)) for x, y in values.items())
-        yield table([column.capitalize(), "Clips", "UAR, %", "95% interval"], cells)
+        cells = ((x, f"{y['clips']:,}", score(y), interval(y)) for x, y in values.items())
+        yield table([column.capitalize(), "Clips", _heading(metrics), "95% interval"], cells)
     if "coverage" not in metrics:
         yield "Those models had no inner folds, so they were not calibrated. The bundle is."
-    if not metrics["uar_by_gender"]:
+    if not metrics[by_gender]:
         yield "The corpus gives no genders, so a gap between them would go unnoticed."
+
+
+def selection(metrics: Scores) -> Iterable[str]:
+    if spread := seed_spread(metrics):
+        title = measure_of(metrics).title
+        yield f"These scores and the bundle are the first seed's. {title}: {spread}."
+    if chosen := choices(metrics):
+        count = metrics["search"]["candidates"]
+        yield f"Each model chose from {count} candidates, on its own training speakers."
+        yield table(["Model", "Settings"], chosen.items())
 
 
 def robustness(evaluations: Sequence[Scores]) -> Iterable[str]:
     rows = [
-        (" + ".join(evaluation["tested_on"]), condition, percent(found["uar"]), interval(found))
+        (" + ".join(evaluation["tested_on"]), condition, score(found), interval(found))
         for evaluation in evaluations
         for condition, found in evaluation["conditions"].items()
         if len(evaluation["conditions"]) > 1
     ]
     if rows:
+        title = _heading(next(x for own in evaluations for x in own["conditions"].values()))
         yield "## Robustness"
-        yield table(["Corpus", "Condition", "UAR, %", "95% interval"], rows)
+        yield table(["Corpus", "Condition", title, "95% interval"], rows)
     for evaluation in evaluations:
         if len(evaluation["conditions"]) > 1:
             yield " ".join(

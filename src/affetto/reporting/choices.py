@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from affetto.reporting.formatting import percent
+from affetto.evaluation.measures import measure_of
 
 
 def seed_spread(metrics: Mapping[str, Any]) -> str:
@@ -13,7 +13,8 @@ def seed_spread(metrics: Mapping[str, Any]) -> str:
     count = len(seeds["scores"])
     if seeds["identical"]:
         return f"the same answers with all {count} seeds"
-    return f"mean {percent(seeds['mean'])}, SD {percent(seeds['sd'])} over {count} seeds"
+    text = measure_of(metrics).text
+    return f"mean {text(seeds['mean'])}, SD {text(seeds['sd'])} over {count} seeds"
 
 
 def choices(metrics: Mapping[str, Any]) -> dict[str, str]:

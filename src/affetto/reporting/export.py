@@ -1,23 +1,34 @@
 """Results and comparisons for a paper: as Markdown, LaTeX or CSV. A user's text stays text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import pandas as pd
 
 from affetto.evaluation.comparison import LEVEL, Comparison
+from affetto.evaluation.measures import Measure, measure_of
 from affetto.evaluation.metrics import scores_by
 from affetto.evaluation.results import Result
 from affetto.files import inert
 from affetto.reporting import card
-from affetto.reporting.formatting import comparable, corpora, interval, percent, points, terms
+from affetto.reporting.formatting import (
+    comparable,
+    interval,
+    marked,
+    marks,
+    score,
+    terms,
+    tested_on,
+)
 
 Format = Literal["markdown", "latex", "csv"]
 Sections = Sequence[tuple[str, list[list[str]]]]  # rows of cells, under their headings
 
 LEAST_P = 0.001
 SCORES = ("clips", "uar", "uar_low", "uar_high", "accuracy", "macro_f1")
+RATING_SCORES = ("ccc", "ccc_low", "ccc_high", "pearson", "rmse", "mae")
 LATEX = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -45,63 +56,75 @@ def results_table(results: Sequence[Result], form: Format, by: str | None = None
             [
                 {"experiment": result.name, "tested_on": heading}
                 | ({"column": by, "value": value} if by else {})
-                | {name: scores[name] for name in SCORES if name in scores}
-                | {"classes": len(scores["recall"]), "caveats": "; ".join(_marks(result))}
+                | {name: scores[name] for name in (*SCORES, *RATING_SCORES) if name in scores}
+                | ({"classes": len(scores["recall"])} if "recall" in scores else {})
+                | {"caveats": "; ".join(marks(result))}
                 for heading, rows in groups
                 for result, value, scores in rows
             ]
         )
     texts = ["Experiment", by] if by else ["Experiment"]
-    numbers = ["UAR (%)", "95% interval", "Accuracy (%)", "Clips" if by else "Macro F1 (%)"]
-    sections = [(heading, [_cells(*row) for row in rows]) for heading, rows in groups]
-    return _table(form, texts, numbers, sections)
+    tables: dict[Measure, list[tuple[str, list[list[str]]]]] = defaultdict(list)
+    for heading, rows in groups:
+        tables[measure_of(rows[0][2])].append((heading, [_cells(*row) for row in rows]))
+    return "\n\n".join(_table(form, texts, _header(x, by), own) for x, own in tables.items())
+
+
+def _header(measure: Measure, by: str | None) -> list[str]:
+    leading, *others = (
+        _with_unit(x, measure) for x in (measure.title, *dict(measure.others).values())
+    )
+    return [leading, "95% interval", others[0], "Clips" if by else others[1]]
 
 
 def _scores(result: Result, by: str | None) -> list[tuple[Result, str, Mapping[str, Any]]]:
     if not by:
         return [(result, "", {"clips": len(result.predictions), **result.metrics})]
-    return [(result, *scores) for scores in scores_by(result.predictions, by).items()]
+    parts = scores_by(result.predictions, by, result.provenance.task.scores)
+    return [(result, *scores) for scores in parts.items()]
 
 
 def _cells(result: Result, value: str, scores: Mapping[str, Any]) -> list[str]:
-    figures = [percent(scores["uar"]), interval(scores), percent(scores["accuracy"])]
+    measure = measure_of(scores)
+    first, second = (measure.text(scores.get(name)) for name, _ in measure.others)
+    figures = [score(scores), interval(scores), first]
     if not value:
-        return [_title(result), *figures, percent(scores["macro_f1"])]
-    have, of = len(scores["recall"]), len(result.metrics["recall"])
+        return [marked(result), *figures, second]
+    have, of = len(scores.get("recall", ())), len(result.metrics.get("recall", ()))
     value += f" ({have} of {of} classes)" * (have < of)
-    return [_title(result), value, *figures, f"{scores['clips']:,}"]
+    return [marked(result), value, *figures, f"{scores['clips']:,}"]
 
 
 def comparison_table(found: Comparison, form: Format) -> str:
-    a, b, measure = found.a, found.b, found.measure
+    a, b, name, measure = found.a, found.b, found.measure, measure_of(found.a.metrics)
     if form == "csv":
         figures = ("difference", "low", "high", "p_value", "units", "unit", "comparable")
         row = {"a": a.name, "b": b.name}
-        row |= {f"{measure}_a": a.metrics[measure], f"{measure}_b": b.metrics[measure]}
+        row |= {f"{name}_a": a.metrics[name], f"{name}_b": b.metrics.get(name)}
         row |= {name: getattr(found, name) for name in figures}
-        row |= {"caveats_a": "; ".join(_marks(a)), "caveats_b": "; ".join(_marks(b))}
+        row |= {"caveats_a": "; ".join(marks(a)), "caveats_b": "; ".join(marks(b))}
         return _csv([row | {"notes": " ".join(found.reasons + found.notes)}])
-    rows = [[_title(x), percent(x.metrics[measure]), interval(x.metrics), ""] for x in (a, b)]
+    rows = [[marked(x), score(x.metrics), interval(x.metrics), ""] for x in (a, b)]
     if found.comparable:
         rows.append([f"Difference, paired over {found.units:,} {found.unit}", *_figures(found)])
     heading = _tested_on(a) if found.comparable else "Not comparable"
-    numbers = [f"{measure.upper()} (%)", "95% interval", "p"]
+    numbers = [_with_unit(measure.title, measure), "95% interval", "p"]
     return _table(form, ["Experiment"], numbers, [(heading, rows)], found.reasons + found.notes)
 
 
 def comparison_in_words(found: Comparison) -> Iterator[str]:
-    measure = found.measure
     for result in (found.a, found.b):
-        score = f"{percent(result.metrics[measure])}% {measure.upper()}"
-        yield f"{_title(result)}: {score} ({interval(result.metrics)})"
+        measure = measure_of(result.metrics)
+        figure = f"{score(result.metrics)}{measure.unit} {measure.title}"
+        yield f"{marked(result)}: {figure} ({interval(result.metrics)})"
     if found.difference is None or found.p_value is None:
         yield "They are not comparable, so no difference is given."
         yield from (f"  {reason}" for reason in found.reasons)
         return
     difference, ends, p = _figures(found)
     yield (
-        f"Difference: {difference} points (95% interval {ends}), p {p if '<' in p else f'= {p}'}, "
-        f"paired over {found.units:,} {found.unit}."
+        f"Difference: {difference}{measure.change_unit} (95% interval {ends}), "
+        f"p {p if '<' in p else f'= {p}'}, paired over {found.units:,} {found.unit}."
     )
     if found.p_value < LEVEL:
         yield f"{(found.a if found.difference > 0 else found.b).name} is better, at the 5% level."
@@ -113,28 +136,16 @@ def comparison_in_words(found: Comparison) -> Iterator[str]:
 def _figures(found: Comparison) -> list[str]:
     difference, low, high, p = (vars(found)[x] for x in ("difference", "low", "high", "p_value"))
     p_text = f"< {LEAST_P}" if p < LEAST_P else f"{p:.3f}"
-    return [points(difference), f"{points(low)} to {points(high)}", p_text]
+    change = measure_of(found.a.metrics).change
+    return [change(difference), f"{change(low)} to {change(high)}", p_text]
 
 
 def _tested_on(result: Result) -> str:
-    split = result.provenance.split
-    chosen = _in_words(split.where | split.test_on)
-    return f"{corpora(result.provenance)}{f' ({chosen})' * bool(chosen)}: {terms(result)}"
+    return f"{tested_on(result)}: {terms(result)}"
 
 
-def _marks(result: Result) -> list[str]:
-    split = result.provenance.split
-    dev = {"test": "tested on the dev part", "unused": "not trained on the dev part"}.get(split.dev)
-    trained = split.train_on and f"trained on {_in_words(split.train_on)}"
-    return [*(mark for mark in (trained, dev) if mark), *result.provenance.caveats]
-
-
-def _in_words(values: Mapping[str, list[Any]]) -> str:
-    return ", ".join(f"{column} {' or '.join(map(str, own))}" for column, own in values.items())
-
-
-def _title(result: Result) -> str:
-    return f"{result.name} ({'; '.join(marks)})" if (marks := _marks(result)) else result.name
+def _with_unit(title: str, measure: Measure) -> str:
+    return f"{title} ({measure.unit})" if measure.unit else title
 
 
 def _csv(rows: list[dict[str, Any]]) -> str:

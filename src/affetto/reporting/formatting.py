@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from affetto.data.manifest import Origin
+from affetto.evaluation.measures import UAR, measure_of
 from affetto.evaluation.protocols import HEARD_BEFORE
 from affetto.evaluation.results import Provenance, Result
 
@@ -26,15 +27,50 @@ LEFT_OUT = {
 
 
 def percent(share: float | None) -> str:
-    return "\N{EN DASH}" if share is None else f"{100 * share:.1f}"
+    return UAR.text(share)
 
 
 def points(change: float) -> str:
-    return f"{round(100 * change, 1) + 0:+.1f}"  # adding zero turns -0.0 into 0.0
+    return UAR.change(change)
+
+
+def score(metrics: Mapping[str, Any], end: str = "") -> str:
+    """The leading score, or the `_low` or `_high` end of its interval: `72.1`, or `0.871`."""
+    measure = measure_of(metrics)
+    return measure.text(metrics.get(measure.name + end))
+
+
+def scored(metrics: Mapping[str, Any]) -> str:
+    """Such as `UAR 72.1`."""
+    return f"{measure_of(metrics).title} {score(metrics)}"
+
+
+def scored_in_words(metrics: Mapping[str, Any]) -> str:
+    """Such as `a UAR of 72.1% (68.0 to 76.3)`."""
+    measure = measure_of(metrics)
+    return f"a {measure.title} of {score(metrics)}{measure.unit} ({interval(metrics)})"
 
 
 def interval(metrics: Mapping[str, Any]) -> str:
-    return f"{percent(metrics['uar_low'])} to {percent(metrics['uar_high'])}"
+    return f"{score(metrics, '_low')} to {score(metrics, '_high')}"
+
+
+def raters(metrics: Mapping[str, Any]) -> str:
+    """A sentence on the raters' agreement beside the model's, or none."""
+    if not (found := metrics.get("raters")):
+        return ""
+    measure = measure_of(metrics)
+    ours, theirs = (measure.text(found[who]) + measure.unit for who in ("model", "agreement"))
+    alpha = f"Krippendorff's alpha among the raters is {found['alpha']:.2f}."
+    if measure is UAR:
+        return (
+            f"Two raters agree on {theirs} of the clips, and the model agrees with a rater on "
+            f"{ours}. {alpha}"
+        )
+    return (
+        f"Against the mean of the other raters, a rater has a CCC of {theirs}, and the model "
+        f"{ours}. {alpha}"
+    )
 
 
 def titled(provenance: Provenance, trial: str = "") -> str:
@@ -61,7 +97,8 @@ def ranked(results: Iterable[Result]) -> list[Result]:
             not result.provenance.unseen_speakers,
             bool(result.provenance.tested_folds),
             corpora(result.provenance),
-            -result.metrics["uar"],
+            result.provenance.task.target,
+            -result.metrics[measure_of(result.metrics).name],
             result.name,
         ),
     )
@@ -82,7 +119,7 @@ def terms(result: Result) -> str:
     provenance = result.provenance
     gender = provenance.split.gender
     parts = [
-        f"{len(provenance.classes)} classes",
+        provenance.task.target or f"{len(provenance.classes)} classes",
         gender and f"{gender} speakers",
         PROTOCOLS.get(provenance.protocol, f"protocol {provenance.protocol}"),
         f"only {provenance.tested_folds} of the folds" if provenance.tested_folds else "",
@@ -141,10 +178,11 @@ def accounting(evaluation: Mapping[str, Any]) -> Iterator[str]:
             "and let the model answer only with the tested emotions. `affetto run` renews it."
         )
         return
-    scored = [(evaluation["scored"].get(kind), how) for kind, how in SCORED.items()]
+    tested = [(evaluation["scored"].get(kind), how) for kind, how in SCORED.items()]
     left = [(evaluation["left_out"].get(kind), why) for kind, why in LEFT_OUT.items()]
-    left.append((evaluation["outside_task"], "of another emotion or gender"))
-    for title, counts in (("Tested", scored), ("Left out", left)):
+    outside = "with no rating, or filtered out" if "target" in evaluation else ""
+    left.append((evaluation["outside_task"], outside or "of another emotion or gender"))
+    for title, counts in (("Tested", tested), ("Left out", left)):
         if parts := [f"{n:,} clip{'s' * (n != 1)} {which}" for n, which in counts if n]:
             yield f"{title}: {'; '.join(parts)}."
     if not evaluation["clips"]:

@@ -10,10 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from affetto.data.labels import in_order
+from affetto.evaluation.measures import measure_of
 from affetto.evaluation.metrics import confusion
 from affetto.evaluation.results import Result
 from affetto.reporting import formatting, summary
-from affetto.reporting.figures import MOST_NUMBERED_CLASSES, confusion_figure, curves_figure, embed
+from affetto.reporting.choices import choices, seed_spread
+from affetto.reporting.figures import MOST_NUMBERED_CLASSES, curves_figure, embed, main_figure
 from affetto.reporting.formatting import comparable, corpora, is_outside, ranked, standing
 from affetto.reporting.style import drawing
 
@@ -33,12 +35,16 @@ FILTERS = (
     "marks",
     "percent",
     "points",
+    "raters",
+    "score",
+    "scored",
     "speech",
     "standing",
     "terms",
     "tested_on",
 )
 TEMPLATES.filters.update({name: getattr(formatting, name) for name in FILTERS}, in_order=in_order)
+TEMPLATES.filters.update(measure=measure_of, choices=choices, seed_spread=seed_spread)
 
 Scores = Mapping[str, Any]
 
@@ -52,11 +58,11 @@ class Panel:
 
 
 def panel(result: Result, figures: Path) -> Panel:
-    pictures = {"confusion": (confusion_figure, "Confusion matrix")}
+    pictures = [main_figure(result)]
     if len(result.curves):
-        pictures["curves"] = (curves_figure, "Learning curves")
+        pictures.append(("curves", curves_figure, "Learning curves"))
     images = []
-    for kind, (draw, title) in pictures.items():
+    for kind, draw, title in pictures:
         with drawing(4.6, 4.4) as figure:
             draw(figure, result)
             path = figures / f"{result.name}-{kind}.svg"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from affetto.errors import some
 from affetto.evaluation.comparison import LEVEL, compare
-from affetto.evaluation.metrics import confusion, uar_by
+from affetto.evaluation.metrics import confusion
 from affetto.evaluation.results import Result
-from affetto.reporting.formatting import interval, marked, percent, points, tested_on
+from affetto.reporting.formatting import marked, percent, scored_in_words, tested_on
 
 CHAMPION_SCRIPT = "report.js"
 FEWEST_CLIPS = 10  # with fewer, the weakest speaker is only the unluckiest
@@ -17,23 +17,26 @@ def leader(group: Sequence[Result]) -> str:
     """Of results on the same clips, the best first: which leads, and whether that may be luck."""
     best, *rivals = group
     name = marked(best)
-    score = f"a UAR of {percent(best.metrics['uar'])}% ({interval(best.metrics)})"
+    score, task = scored_in_words(best.metrics), best.provenance.task
+    measure = task.measure
     if not rivals:
-        return f"{name} has {score}, where chance is {percent(1 / len(best.provenance.classes))}%."
+        chance = f"{percent(1 / len(task.classes))}%" if task.classes else "0"
+        return f"{name} has {score}, where chance is {chance}."
     closest, *others = (compare(best, rival) for rival in rivals)
     second = marked(closest.b)
     if closest.difference is None:
         return f"{name} leads with {score}, but no paired test applies. {closest.reasons[0]}"
     assert closest.low is not None and closest.high is not None and closest.p_value is not None
-    if not (gap := round(100 * closest.difference, 1)):
+    if not float(gap := measure.text(closest.difference)):
         opening = f"{name} ties with {second}, at {score}."
     else:
         chance = "p < 0.001" if closest.p_value < 0.001 else f"p = {closest.p_value:.2g}"
         opening = (
-            f"{name} leads with {score}, {gap} points ahead of {second}. That "
+            f"{name} leads with {score}, {gap}{measure.change_unit} ahead of {second}. That "
             f"{'is unlikely to' if closest.p_value < LEVEL else 'may'} be luck: paired over "
-            f"{closest.units:,} {closest.unit}, the gap lies between {points(closest.low)} and "
-            f"{points(closest.high)} points ({chance})."
+            f"{closest.units:,} {closest.unit}, the gap lies between "
+            f"{measure.change(closest.low)} and {measure.change(closest.high)}"
+            f"{measure.change_unit} ({chance})."
         )
     close = [found.b.name for found in others if (found.p_value or 0) >= LEVEL]
     rest = [f"Its lead over {some(close, 4)} may be luck."] if close else []
@@ -41,27 +44,41 @@ def leader(group: Sequence[Result]) -> str:
 
 
 def speaker_scores(result: Result) -> list[tuple[str, float]]:
-    """Each speaker's UAR, the best first."""
-    return sorted(uar_by(result.predictions, "speaker").items(), key=lambda pair: -pair[1])
+    """Each speaker's score, the best first."""
+    scores = result.provenance.task.score_by(result.predictions, "speaker")
+    return sorted(scores.items(), key=lambda pair: -pair[1])
 
 
 def weakest_speaker(result: Result) -> str:
     clips = result.predictions["speaker"].value_counts()
-    scores = speaker_scores(result)
+    scores, measure = speaker_scores(result), result.provenance.task.measure
+    text, title, unit = measure.text, measure.title, measure.unit
     if not scores:
         return "Its clips name no speakers."
-    judged = [(name, uar) for name, uar in scores if clips[name] >= FEWEST_CLIPS]
+    judged = [(name, score) for name, score in scores if clips[name] >= FEWEST_CLIPS]
     if len(judged) < 2:
         return f"Too few speakers have {FEWEST_CLIPS} clips or more to name the weakest."
     name, lowest = judged[-1]
-    ties = sum(percent(uar) == percent(lowest) for _, uar in judged) - 1
+    ties = sum(text(score) == text(lowest) for _, score in judged) - 1
     if ties == len(judged) - 1:
-        return f"No speaker is weaker than another: each has a UAR of {percent(lowest)}%."
+        return f"No speaker is weaker than another: each has a {title} of {text(lowest)}{unit}."
     among = f" of those with {FEWEST_CLIPS} clips or more" * (len(judged) < len(scores))
     tied = f" ({ties:,} more {'is' if ties == 1 else 'are'} as weak)" if ties else ""
     return (
-        f"The weakest speaker{among} is {name}, with a UAR of {percent(lowest)}% on "
-        f"{clips[name]:,} clips{tied}. The best has {percent(judged[0][1])}%."
+        f"The weakest speaker{among} is {name}, with a {title} of {text(lowest)}{unit} on "
+        f"{clips[name]:,} clips{tied}. The best has {text(judged[0][1])}{unit}."
+    )
+
+
+def errors(result: Result) -> str:
+    return commonest_confusion(result) if result.provenance.classes else usual_error(result)
+
+
+def usual_error(result: Result) -> str:
+    ratings, metrics = result.predictions["label"], result.metrics
+    return (
+        f"Its values are off by {metrics['mae']:.2g} on average, where the ratings run from "
+        f"{ratings.min():.3g} to {ratings.max():.3g}."
     )
 
 
@@ -86,8 +103,8 @@ def champion_script(result: Result, forced: bool = False) -> str:
     The report is a stage's output and promotion is no stage, so the report cannot hold this itself.
     """
     text = (
-        f"The champion in models/champion is {marked(result)}, with a UAR of "
-        f"{percent(result.metrics['uar'])}% ({interval(result.metrics)}) on "
+        f"The champion in models/champion is {marked(result)}, with "
+        f"{scored_in_words(result.metrics)} on "
         f"{tested_on(result)}.{' It was promoted against the gate.' * forced}"
     )
     return f"showChampion({json.dumps({'key': result.provenance.key, 'text': text})});\n"

@@ -15,6 +15,7 @@ from affetto.inference.prediction import Answer, Prediction, Segment, colours
 from affetto.inference.summary import EVERYDAY
 
 INK, MUTED, FAINT, WARM = "#1d2330", "#626b7c", "#c9cedb", "#c2571a"
+ACCENT, BAND = "#3b4fc4", "#d5dbf7"
 # In pixels.
 LEFT, RIGHT, LINE, TICK = 100, 1470, 28, 6
 TOP, FOOT, LANE_HEIGHT = 50, 70, 270
@@ -44,8 +45,15 @@ def plot_timeline(prediction: Prediction, path: Path, title: str, caveats: Seque
     draw = ImageDraw.Draw(image)
     draw.font = font
     for lane, segments in zip(lanes, prediction.lanes().values(), strict=True):
-        _draw_segments(draw, lane, prediction, segments, palette)
-        _draw_probability_axis(draw, lane, 3 if prediction.speakers else 6)
+        ticks = np.linspace(0, 1, 3 if prediction.speakers else 6)
+        if prediction.target:
+            low, high = _rating_range(prediction)
+            shades = _draw_ratings(draw, lane, prediction, segments, low, high)
+            _draw_axis(draw, lane, {x: f"{low + x * (high - low):.3g}" for x in ticks})
+        else:
+            shades = _draw_probabilities(draw, lane, prediction, segments, palette)
+            _draw_axis(draw, lane, {x: f"{x:.0%}" for x in ticks})
+        _draw_waveform(draw, lane, prediction, shades)
     for top, speaker in zip(tops, prediction.speakers, strict=True):
         draw.text((LEFT, top), printable(f"{speaker.speaker}: {_verdict(speaker)}"), INK)
         for moment in speaker.summary.strongest:
@@ -53,7 +61,8 @@ def plot_timeline(prediction: Prediction, path: Path, title: str, caveats: Seque
             shade = palette[moment.emotion or ""]
             draw.regular_polygon((x, top + LINE + TICK, TICK + 2), 3, 180, shade)
     if not prediction.speakers:
-        draw.text((LEFT, ONLY_LANE.top - TICK), "probability", MUTED, anchor="lb")
+        what = f"{prediction.target}, with its 90% interval" if prediction.target else "probability"
+        draw.text((LEFT, ONLY_LANE.top - TICK), printable(what), MUTED, anchor="lb")
     elif any(speaker.summary.strongest for speaker in prediction.speakers):
         draw.text((RIGHT, TOP), "Triangles mark the strongest moments", MUTED, anchor="ra")
     _draw_time_axis(draw, lanes[-1].bottom, prediction.seconds)
@@ -67,23 +76,55 @@ def plot_timeline(prediction: Prediction, path: Path, title: str, caveats: Seque
 
 
 def _verdict(answer: Answer) -> str:
-    return answer.emotion or "no speech"
+    return answer.label or "no speech"
 
 
-def _draw_segments(
+def _columns(prediction: Prediction, segment: Segment) -> tuple[int, int]:
+    times = segment.start, segment.end
+    first, end = (round((RIGHT - LEFT) * time / prediction.seconds) for time in times)
+    return first, max(end, first + 1)
+
+
+def _rating_range(prediction: Prediction) -> tuple[float, float]:
+    ends = [x for s in prediction.segments or [] for x in s.interval or [s.value or 0]] or [0]
+    step = 10 ** math.floor(math.log10(max(ends) - min(ends) or 1)) / 2
+    low = step * math.floor(min(ends) / step)
+    return low, max(step * math.ceil(max(ends) / step), low + step)
+
+
+def _draw_ratings(
+    draw: ImageDraw.ImageDraw,
+    lane: Lane,
+    prediction: Prediction,
+    segments: list[Segment],
+    low: float,
+    high: float,
+) -> np.ndarray:
+    """Each segment's value in the band of its interval. Gives the waveform's colours."""
+    shades = np.full(RIGHT - LEFT, FAINT, object)
+    for segment in segments:
+        first, end = _columns(prediction, segment)
+        shades[first:end] = ACCENT
+        value = segment.value or 0
+        values = np.array([value, *(segment.interval or (value, value))])
+        y, bottom, top = np.interp(values, (low, high), (lane.bottom, lane.top))
+        draw.rectangle((LEFT + first, top, LEFT + end - 1, bottom), BAND)
+        draw.line([(LEFT + first, y), (LEFT + end - 1, y)], ACCENT, 4)
+    return shades
+
+
+def _draw_probabilities(
     draw: ImageDraw.ImageDraw,
     lane: Lane,
     prediction: Prediction,
     segments: list[Segment],
     palette: dict[str, str],
-) -> None:
-    """The waveform in the colour of each segment's emotion, above its stacked probabilities."""
-    columns = RIGHT - LEFT
-    shades = np.full(columns, FAINT, object)
+) -> np.ndarray:
+    """Each segment's, stacked. Gives the waveform's colours, which are those of the emotions."""
+    shades = np.full(RIGHT - LEFT, FAINT, object)
     # Where segments share a column, an outburst is drawn last.
     for segment in sorted(segments, key=lambda s: (s.emotion not in EVERYDAY, s.confidence)):
-        first, end = (round(columns * t / prediction.seconds) for t in (segment.start, segment.end))
-        end = max(end, first + 1)
+        first, end = _columns(prediction, segment)
         shades[first:end] = palette.get(segment.emotion or "", FAINT)
         bottom = float(lane.bottom)
         for emotion, colour in palette.items():
@@ -91,6 +132,13 @@ def _draw_segments(
             if round(top) < round(bottom):
                 draw.rectangle((LEFT + first, round(top), LEFT + end - 1, round(bottom)), colour)
             bottom = top
+    return shades
+
+
+def _draw_waveform(
+    draw: ImageDraw.ImageDraw, lane: Lane, prediction: Prediction, shades: np.ndarray
+) -> None:
+    columns = RIGHT - LEFT
     outline = prediction.waveform(columns)
     places = (np.arange(len(outline)) + 0.5) * columns / len(outline)
     heights = np.interp(np.arange(columns), places, outline)
@@ -101,12 +149,12 @@ def _draw_segments(
         draw.line([(x, lane.middle - height), (x, lane.middle + height)], shade)
 
 
-def _draw_probability_axis(draw: ImageDraw.ImageDraw, lane: Lane, ticks: int) -> None:
+def _draw_axis(draw: ImageDraw.ImageDraw, lane: Lane, ticks: dict[float, str]) -> None:
     draw.line([(LEFT, lane.top), (LEFT, lane.bottom), (RIGHT, lane.bottom)], FAINT, 2)
-    for share in np.linspace(0, 1, ticks):
+    for share, text in ticks.items():
         y = lane.bottom - share * (lane.bottom - lane.top)
         draw.line([(LEFT - TICK, y), (LEFT, y)], MUTED)
-        draw.text((LEFT - 2 * TICK, y), f"{share:.0%}", MUTED, anchor="rm")
+        draw.text((LEFT - 2 * TICK, y), text, MUTED, anchor="rm")
 
 
 def _draw_time_axis(draw: ImageDraw.ImageDraw, y: int, seconds: float) -> None:
