@@ -15,7 +15,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import soundfile
 from praatio import textgrid
 from pympi import Eaf

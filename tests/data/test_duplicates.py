@@ -1,11 +1,12 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 from made_corpora import read
 
-from affetto.audio import read_sound
+from affetto.audio import Sound, read_sound
 from affetto.audio.files import sounds_in
 from affetto.data import duplicates
 from affetto.data.demo import build_demo
@@ -76,3 +77,16 @@ def test_the_search_finds_neighbours_among_more_clips_than_a_leaf_holds(monkeypa
     ripples[1000:1100] = ripples[:100] + chance.normal(0, 0.4, (100, 448))
     ripples /= np.linalg.norm(ripples, axis=1, keepdims=True)
     assert duplicates._alike(ripples) == {(n, n + 1000) for n in range(100)}
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_the_same_sounds_are_searched_once_and_others_anew(tmp_path, monkeypatch, copied):
+    noises = np.random.default_rng(0).normal(0, 0.1, (3, 16_000))
+    noises[1] = noises[0] / 2 if copied else noises[1]
+    prints = {f"{n}": duplicates.fingerprint(Sound.of(x, 16_000)) for n, x in enumerate(noises)}
+    clips = pd.DataFrame({"audio": [*prints], "path": [*prints], "start": 0.0, "seconds": 1.0})
+    expected = ["0", "0" if copied else "1", "2"]
+    assert list(duplicates.group_duplicates(clips, prints, tmp_path)) == expected
+    assert list(duplicates.group_duplicates(clips[1:], prints, tmp_path)) == ["1", "2"]
+    monkeypatch.delattr(duplicates, "_alike")
+    assert list(duplicates.group_duplicates(clips, prints, tmp_path)) == expected

@@ -15,8 +15,10 @@ import soxr
 
 from affetto.audio import Sound
 from affetto.data.manifest import Manifest, channels
-from affetto.files import file_hash
+from affetto.files import digest, file_hash
 from affetto.parallel import one_blas_thread, thread_map
+from affetto.shards import cached
+from affetto.versions import versions
 
 RATE_HZ = 4_000
 WINDOW = 1024  # fine enough to part the harmonics of a voice
@@ -93,14 +95,34 @@ def connected_groups(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {name: root(name) for name in sorted(parents)}
 
 
-def group_duplicates(manifest: Manifest, prints: Mapping[str, Fingerprint]) -> pd.Series:
-    """Name each clip's recording by the lowest hash among its sounds. `prints` go by hash."""
+def group_duplicates(
+    manifest: Manifest, prints: Mapping[str, Fingerprint], cache: Path | None = None
+) -> pd.Series:
+    """Name each clip's recording by the lowest hash among its sounds. `prints` go by hash.
+
+    With a `cache`, the same sounds are searched once, however often they are read.
+    """
     sounds = sorted(prints.keys() & set(manifest["audio"]))
-    alike = _alike(np.array([prints[sound].ripple for sound in sounds])) if sounds else set()
-    pairs = [(sounds[one], sounds[other]) for one, other in alike]
-    same = [(a, b) for a, b in pairs if coherence(prints[a], prints[b]) >= COHERENT]
+    own = [prints[sound] for sound in sounds]
+    if cache and sounds:
+        recipe, key = digest("takes", versions("duplicates")), digest(sounds)
+        takes = cached(cache, recipe, [key], lambda _: iter([_takes(own)]))[key]
+    else:
+        takes = _takes(own)
+    same = [(sounds[one], sounds[other]) for one, other in takes.reshape(-1, 2)]
     groups = connected_groups([*same, *_overlapping(manifest)])
     return manifest["audio"].map(lambda sound: groups.get(sound, sound))
+
+
+def _takes(prints: list[Fingerprint]) -> np.ndarray:
+    """The numbers of the clips that are one take, pair after pair."""
+
+    def coherent(pairs: np.ndarray) -> np.ndarray:
+        return pairs[[coherence(prints[one], prints[other]) >= COHERENT for one, other in pairs]]
+
+    alike = np.array(sorted(_alike(np.array([own.ripple for own in prints]))) if prints else [])
+    chunks = (alike[at : at + CHUNK_CLIPS] for at in range(0, len(alike), CHUNK_CLIPS))
+    return np.array([pair for pairs in thread_map(coherent, chunks) for pair in pairs], int).ravel()
 
 
 def _alike(ripples: np.ndarray) -> set[tuple[int, int]]:

@@ -95,7 +95,7 @@ def _read(
     manifest = pd.DataFrame(rows).astype(COLUMNS)
     manifest = manifest.fillna({column: "" for column in manifest if column not in COLUMNS})
     manifest = manifest.sort_values("clip", ignore_index=True)
-    manifest["recording"] = group_duplicates(manifest, prints)
+    manifest["recording"] = group_duplicates(manifest, prints, cache)
     notes = faults.notes
     spellings = {"speaker": one_name_each(manifest), "emotion": one_spelling(manifest["emotion"])}
     for column, usual in spellings.items():

@@ -11,8 +11,12 @@ from affetto.errors import Faults, UserError, some
 from affetto.files import restored
 
 SUFFIXES = (*SPREADSHEETS, *records.JSON, records.PARQUET)
-# These tell a table that affetto wrote, by `predict` or by `listen`.
-OWN_HEADINGS = ({"likely", "unfamiliar", "error"}, {"path", "emotion_before"})
+# These tell a table that affetto wrote, by `predict`, `listen` or `pick`.
+OWN_HEADINGS = (
+    {"likely", "unfamiliar", "error"},
+    {"path", "emotion_before"},
+    {"picked_from", "picked_at"},
+)
 
 
 class Table(Listed):
