@@ -15,6 +15,7 @@ from affetto.audio.conditions import noise
 from affetto.cli import app
 from affetto.errors import UserError
 from affetto.exploration.picking import by_answer, pick
+from affetto.inference.drift import Side, profile
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +68,23 @@ def test_drift_tells_by_its_exit_status(run, home, tmp_path):
     noisy = recordings(tmp_path / "noisy", alter=noise)
     result = run("drift", noisy, "--reference", "r.safetensors")
     assert (result.exit_code, result.stdout[:6]) == (3, "Drift:")
+
+
+def test_a_model_of_ratings_is_scored_on_new_speakers_and_watched_but_cannot_pick(home, tmp_path):
+    rated = pd.read_csv(home / "labels.csv")[["Path"]].assign(arousal=np.arange(20) / 4)
+    rated.to_csv(table := tmp_path / "rated.csv", index=False)
+    data = affetto.Dataset.read(table, pattern="{speaker}_*").where(speaker=["s0", "s1"])
+    model = affetto.fit(data, "compare-svm", target="arousal", split={"folds": 2})
+    model.save(tmp_path / "model")
+    words = ["evaluate", table, "--pattern", "{speaker}_*", "--model", tmp_path / "model"]
+    text = CliRunner().invoke(app, [*map(str, words), "--by", "speaker"]).stdout
+    assert ": CCC " in text
+    assert "Left out: 10 clips that it trained on" in text
+    summary = profile(model, rated["Path"][:2])
+    values = [model.predict(file).value for file in rated["Path"][:2]]
+    assert Side.of(summary).cells()["arousal"] == f"{np.mean(values):.2f}"
+    with pytest.raises(UserError, match="rates arousal"):
+        pick(model, home / "usual", tmp_path / "out")
 
 
 @pytest.fixture(scope="module")

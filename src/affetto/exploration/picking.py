@@ -70,6 +70,11 @@ def pick(
         The rows of `labels.csv`, whose `emotion` is empty.
     """
     _check_free(out := Path(out).expanduser())
+    if model.bundle.target:
+        raise UserError(
+            f"The model {model.bundle.name} rates {model.bundle.target}, and a pick goes by "
+            "emotions. Pick with a model of those, such as `general`."
+        )
     if count < 1:
         raise UserError(f"Pick one utterance or more, not {count}.")
     speakers = find_speakers(files := find_recordings(recordings), pattern)

@@ -8,7 +8,6 @@ so the limit falls with the number of speakers, and not only with that of record
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +42,7 @@ class Profile:
     moments: Any = 0.0  # two rows: the sums of the features, and of their squares
     answers: dict[str, float] = field(default_factory=dict)
     unfamiliar: float = 0.0  # NaN where the model cannot tell
+    target: str | None = None  # of a regressor, whose one answer is its value
     speakers: float | None = None  # as many as would tell the same if all spoke equally often
     encoder: str = ""  # a hash of what decides the features
     model: str = ""  # and one of what decides the answers
@@ -52,7 +52,8 @@ class Profile:
         row = one_row(features).astype(float)
         unfamiliar = np.nan if answer.unfamiliar is None else float(answer.unfamiliar)
         shares = {name: float(name == answer.emotion) for name in answer.probabilities}
-        return cls(1, 1, np.array([row, row**2]), shares, unfamiliar)
+        answers = shares if answer.value is None else {str(answer.target): answer.value}
+        return cls(1, 1, np.array([row, row**2]), answers, unfamiliar, answer.target)
 
     def __add__(self, other: "Profile") -> "Profile":
         names = self.answers | other.answers
@@ -63,6 +64,7 @@ class Profile:
             moments=self.moments + other.moments,
             answers={n: self.answers.get(n, 0) + other.answers.get(n, 0) for n in names},
             unfamiliar=self.unfamiliar + other.unfamiliar,
+            target=other.target or self.target,
         )
 
     def __mul__(self, factor: float) -> "Profile":
@@ -113,20 +115,22 @@ class Side:
     recordings: int
     speakers: float | None  # None where they are not named
     unfamiliar: float | None  # the share that is unlike the model's training data
-    answers: dict[str, float]  # the share of each emotion
+    answers: dict[str, float]  # the share of each emotion, or the mean of a regressor's target
+    target: str | None
 
     @classmethod
     def of(cls, profile: Profile) -> "Side":
         mean = profile.as_one_recording()
         unfamiliar = None if np.isnan(mean.unfamiliar) or not mean.weight else mean.unfamiliar
-        return cls(profile.recordings, profile.speakers, unfamiliar, mean.answers)
+        return cls(profile.recordings, profile.speakers, unfamiliar, mean.answers, profile.target)
 
     def cells(self) -> dict[str, str]:
         speakers = f"{self.speakers:.1f}" if self.speakers else "unnamed"
         cells = {"Recordings": f"{self.recordings:,}", "Speakers": speakers}
         if self.unfamiliar is not None:
             cells["Unfamiliar"] = f"{self.unfamiliar:.0%}"
-        return cells | {name: f"{share:.0%}" for name, share in self.answers.items()}
+        form = ".2f" if self.target else ".0%"
+        return cells | {name: format(mean, form) for name, mean in self.answers.items()}
 
 
 @dataclass(frozen=True)
@@ -189,7 +193,7 @@ class Observed(Recognizer):
 
     @classmethod
     def of(cls, recognizer: Recognizer) -> "Observed":
-        return _observed(type(recognizer))(**vars(recognizer))
+        return cls(**vars(recognizer))
 
     @property
     def profile(self) -> Profile:
@@ -199,11 +203,6 @@ class Observed(Recognizer):
         answer = super()._classify_features(features)
         self.tally.profile += Profile.of_utterance(features, answer)
         return answer
-
-
-@cache
-def _observed(kind: type) -> type:
-    return type(kind.__name__, (Observed, kind), {})
 
 
 def drift(

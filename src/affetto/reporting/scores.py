@@ -5,19 +5,24 @@ from typing import Any
 
 import pandas as pd
 
+from affetto.evaluation.measures import Measure, measure_of
 from affetto.evaluation.metrics import confusion
 from affetto.evaluation.results import Result
 from affetto.inference.formats import printable
-from affetto.reporting.formatting import interval, percent, titled
+from affetto.reporting.formatting import interval, percent, raters, score, scored, titled
 
 
 def scores_in_words(result: Result) -> Iterator[str]:
     """Paragraphs: the score, which clips it is of, the confusions, and any breakdowns."""
     metrics, rows = result.metrics, result.predictions
+    measure = measure_of(metrics)
+    others = (
+        f"{title} {measure.text(metrics[key])}{measure.unit}" for key, title in measure.others
+    )
     lines = [
-        f"{titled(result.provenance)}: UAR {percent(metrics['uar'])}% "
-        f"(95% interval {interval(metrics)}), accuracy {percent(metrics['accuracy'])}%, "
-        f"macro F1 {percent(metrics['macro_f1'])}%."
+        f"{titled(result.provenance)}: {scored(metrics)}{measure.unit} "
+        f"(95% interval {interval(metrics)}). {'. '.join(others)}.",
+        *filter(None, [raters(metrics)]),
     ]
     if metrics.get("unfamiliar"):
         lines.append(
@@ -25,12 +30,13 @@ def scores_in_words(result: Result) -> Iterator[str]:
         )
     yield "\n".join(lines)
     yield "\n".join(result.notes)
-    counts = _confusions(rows, result.provenance.classes, metrics)
-    yield f"Clips by their label (rows) and the model's answer (columns):\n{counts}"
+    if classes := result.provenance.classes:
+        counts = _confusions(rows, classes, metrics)
+        yield f"Clips by their label (rows) and the model's answer (columns):\n{counts}"
     for column, scores in metrics.get("by", {}).items():
-        yield _breakdown(column, scores)
+        yield _breakdown(column, scores, measure)
     if conditions := metrics.get("conditions"):
-        yield _breakdown("condition", {"clean": metrics} | conditions)
+        yield _breakdown("condition", {"clean": metrics} | conditions, measure)
 
 
 def _confusions(rows: pd.DataFrame, classes: list[str], metrics: Mapping[str, Any]) -> str:
@@ -41,13 +47,12 @@ def _confusions(rows: pd.DataFrame, classes: list[str], metrics: Mapping[str, An
     return counts.assign(**{"Recall %": recall}).to_string()
 
 
-def _breakdown(title: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
+def _breakdown(title: str, scores: Mapping[str, Mapping[str, Any]], measure: Measure) -> str:
     rows = {
         printable(name): {
             **({"Clips": own["clips"]} if "clips" in own else {}),
-            "UAR %": percent(own["uar"]),
+            f"{measure.title} {measure.unit}".strip(): score(own),
             "95% interval": interval(own),
-            "Accuracy %": percent(own["accuracy"]),
         }
         for name, own in scores.items()
     }

@@ -37,7 +37,7 @@ def gauges(report: Drift) -> Iterator[GaugeMetricFamily]:
         for name, about, labels in (
             ("recordings", "Recordings that the measures rest on", []),
             ("unfamiliar", "The share that is unlike the training data", []),
-            ("answers", "The share of each answer", ["answer"]),
+            ("answers", "The share of each emotion, or the mean rating", ["answer"]),
         )
     )
     for name, side in (("batch", report.batch), ("reference", report.reference)):
