@@ -1,5 +1,6 @@
 """A small convolutional network over frames, such as MFCCs."""
 
+import math
 from typing import Any, Literal
 
 import torch
@@ -11,6 +12,7 @@ from affetto.models.layers import Convolution, Norm, Pool, Stack, cleared, gathe
 from affetto.models.network import Network
 
 KERNEL = 5  # frames
+TILE_FRAMES = 128
 ROW_FRAMES = 256  # rows come in few lengths, since a convolution is tuned anew for each
 
 
@@ -54,14 +56,25 @@ class EndToEnd(Stack):
         frames, places = gathered(frames, mask), real.nonzero()[:, 0]
         # What each convolution, pool and norm would give, in fewer passes over the row.
         for layer, norm in zip(layers[::3], layers[2::3], strict=True):
-            row = frames.new_zeros(len(real) + KERNEL - 1, frames.shape[1])
-            image = row.index_copy_(0, places + KERNEL // 2, frames)[None, None].permute(0, 3, 1, 2)
+            image = _tiles(frames, places, len(real))[:, None].permute(0, 3, 1, 2)
             row = layer.convolution(image).permute(0, 2, 3, 1)
             pairs, odd, real = row.reshape(len(real) // 2, 2, -1), real[::2] > real[1::2], real[::2]
             pairs.detach()[odd.nonzero(), 1] = -torch.inf  # the gap beside a clip's last frame
             places = real.nonzero()[:, 0]
             frames = norm.layers(PairMaximum.apply(pairs).index_select(0, places).relu_())
         return readout(scattered(frames, steps[:, 1:]), steps[:, 1:])
+
+
+def _tiles(frames: Tensor, places: Tensor, length: int) -> Tensor:
+    """A row with these frames and zeros between, in pieces that each have the kernel's margins.
+
+    With AVX2, the gradient of a convolution's weights takes three times as long on one long row.
+    """
+    size, sources = math.gcd(length, TILE_FRAMES), places.new_zeros(length + KERNEL - 1)
+    sources[places + KERNEL // 2] = torch.arange(1, len(frames) + 1, device=places.device)
+    sources = sources.unfold(0, size + KERNEL - 1, size)
+    frames = torch.cat([frames.new_zeros(1, frames.shape[1]), frames])
+    return frames.index_select(0, sources.flatten()).unflatten(0, sources.shape)
 
 
 class PairMaximum(torch.autograd.Function):
