@@ -31,7 +31,7 @@ class ByLevel:
     def unfamiliar(self, logits):
         return None
 
-    def adapted(self, inputs, labels=None):
+    def adapted(self, inputs, labels=None, neutral=None):
         return replace(self, usual=np.median(inputs))
 
 

@@ -84,3 +84,8 @@ def in_order(labels: Iterable[str]) -> list[str]:
     """The usual emotions first, then the others by name."""
     present = set(labels)
     return [name for name in EMOTIONS if name in present] + sorted(present - set(EMOTIONS))
+
+
+def neutral_among(classes: Iterable[str]) -> int | None:
+    """The number of the class `neutral`, if there is one."""
+    return next((n for n, name in enumerate(classes) if label_key(name) == "neutral"), None)

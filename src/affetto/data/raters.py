@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from affetto.data.labelling import NUMBER
+from affetto.data.labelling import NUMBER, RATING
 from affetto.data.labels import emotion_name, label_key
 from affetto.data.manifest import Manifest
 from affetto.data.selection import check_column
@@ -90,3 +90,9 @@ def vote_counts(
     return (
         counts[:, :-1] if counts[:, :-1].any() else None
     )  # the last column took those of no class
+
+
+def raters_columns(rows: Manifest) -> set[str]:
+    """Those that say what listeners heard, by their names: EmoTale's, and the usual ratings."""
+    named = re.compile(rf"{VOTES}|a\d+_([AVD]|cat)|gt_emotion")
+    return {name for name in rows if named.fullmatch(name) or RATING.search(name)}

@@ -16,7 +16,7 @@ from affetto.audio.conditions import CONDITIONS
 from affetto.config import Settings
 from affetto.data.dataset import Dataset
 from affetto.data.duplicates import Overlap, connected_groups, find_overlap
-from affetto.data.labels import emotion_name
+from affetto.data.labels import emotion_name, neutral_among
 from affetto.data.manifest import Manifest, Origin, is_original, read_manifest, write_manifest
 from affetto.data.probe import fingerprints
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
@@ -313,7 +313,8 @@ class Evaluator:
         def adapted(enrolment: Manifest, tested: Manifest, label: int = -1) -> pd.DataFrame:
             inputs = [arrays[audio] for audio in enrolment["audio"]]
             model = self.models[enrolment["fold"].iloc[0]]
-            return self._table(tested, model.adapted(inputs, np.full(len(inputs), label)), arrays)
+            own = model.adapted(inputs, np.full(len(inputs), label), neutral_among(self.classes))
+            return self._table(tested, own, arrays)
 
         def on_the_others(kind: str, enrolment: Manifest, label: int = -1) -> None:
             if len(others := rows[~rows["recording"].isin(enrolment["recording"])]):

@@ -149,6 +149,7 @@ class CrossValidation:
     ) -> Trained:
         """Finished fits wait in `scratch`, for a run that is cut short."""
         data, experiment = self.features.data, self.experiment
+        provenance = self.provenance  # it may refuse the recipe, which should cost no fit
         plan = self.split.plan(data.frame)
         done, search = self._fit(experiment, plan, scratch, compute, on_fold)
         epochs = [{"fold": fold, **row} for fold, fit in done.fits.items() for row in fit.curve]
@@ -166,12 +167,10 @@ class CrossValidation:
             metrics["seeds"] = spread(tables, plan.task.measure)
         details = [fit.details for fit in done.fits.values()]
         classifiers = done.folds | ({FINAL: done.final} if done.final else {})
-        models = FoldModels(
-            self.provenance, classifiers, TrainingSet.of(data.frame, plan), data.root
-        )
+        models = FoldModels(provenance, classifiers, TrainingSet.of(data.frame, plan), data.root)
         if search:
             metrics["search"], models = search, with_choices(models, search["chosen"])
-        result = Result(self.provenance, metrics, predictions, curves, details, self.split.notes)
+        result = Result(provenance, metrics, predictions, curves, details, self.split.notes)
         return Trained(result, models, plan.audit)
 
     def _repeat(self, seed: int) -> Experiment:

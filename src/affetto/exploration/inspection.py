@@ -14,6 +14,7 @@ from affetto.audio import Sound
 from affetto.data.dataset import Dataset, decode_clip, in_reading_order
 from affetto.data.labels import emotion_name, in_order
 from affetto.data.manifest import COLUMNS, audit_duplicates, describe, is_original
+from affetto.data.raters import raters_columns
 from affetto.errors import UserError, some
 from affetto.exploration.confounds import LEAST_STRENGTH, confounds
 from affetto.exploration.pages import inline, render, save_page
@@ -98,7 +99,8 @@ class Inspection:
         """A few sentences for each column that gives a class away."""
         lines = []
         flagged = self.confounds[self.confounds["flagged"]]
-        for column, own in flagged.groupby("column", sort=False):
+        rated = flagged["column"].isin(raters_columns(self.data.frame))
+        for column, own in flagged[~rated].groupby("column", sort=False):
             top = own.iloc[0]
             classes = some((f"{x.emotion} ({x.strength:.0%})" for x in own.itertuples()), 4)
             lines.append(
@@ -106,6 +108,9 @@ class Inspection:
                 f"the clips of {top['emotion']}, and in {top['outside']:.0%} of the others. "
                 + REMARKS.get(str(column), OTHER_REMARK)
             )
+        if rated.any():
+            names = some(sorted(set(flagged["column"][rated])), 20)
+            lines.append(f"Raters' columns tell the classes too, which is harmless: {names}.")
         return lines
 
     @property

@@ -2,6 +2,7 @@
 
 import shutil
 import zlib
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,12 @@ class Bundle:
         features = parse_features(about["features"], f"{folder}, features")
         require(*features.libraries)
         self.features = features.with_preprocessing(preprocessing).extractor(folder)
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The lowest and the highest rating that a calibrated regressor gives."""
+        known = self.target and isfinite(self.classifier.lowest)
+        return (self.classifier.lowest, self.classifier.highest) if known else None
 
     def copy_to(self, folder: Path) -> None:
         """Only a folder that is empty or not there yet, so that nobody's files are replaced."""

@@ -47,7 +47,7 @@ class RatingCsv(Csv):
 class RatingTable(Table):
     def __init__(self, files: Sequence[str], timeline: bool, bundle: Bundle) -> None:
         super().__init__(files, [], timeline)
-        self.lowest, self.highest = bundle.classifier.lowest, bundle.classifier.highest
+        self.lowest, self.highest = bundle.scale or (0, 1)  # with no scale, no interval
 
     def _verdict(self, answer: Answer, brief: str = "") -> str:
         if answer.value is None:

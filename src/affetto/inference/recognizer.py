@@ -18,7 +18,7 @@ from affetto.audio import Sound
 from affetto.audio.segmentation import Utterance
 from affetto.audio.vad import RATE, detector
 from affetto.config import suggest
-from affetto.data.labels import emotion_name, label_key
+from affetto.data.labels import emotion_name, label_key, neutral_among
 from affetto.errors import UserError
 from affetto.files import StrPath
 from affetto.inference.answers import Emotions, Ratings
@@ -204,7 +204,9 @@ class Recognizer:
         return self._adapted_to(unknown + known, np.array(labels))
 
     def _adapted_to(self, inputs: list[np.ndarray], labels: np.ndarray | None) -> "Recognizer":
-        classifier = self.bundle.classifier.adapted(inputs, labels)
+        classifier = self.bundle.classifier.adapted(
+            inputs, labels, neutral_among(self.bundle.classes)
+        )
         classifier = replace(classifier, allowed=self.classifier.allowed)
         return replace(self, classifier=classifier, is_adapted=True)
 

@@ -102,15 +102,23 @@ class CalibratedClassifier(Fitted):
         return probabilities >= least[..., None]
 
     def adapted(
-        self, inputs: Sequence[np.ndarray], labels: np.ndarray | None = None
+        self,
+        inputs: Sequence[np.ndarray],
+        labels: np.ndarray | None = None,
+        neutral: int | None = None,
     ) -> "CalibratedClassifier":
-        """For one speaker, from clips of theirs. A label of -1 is unknown, as all are if None."""
+        """For one speaker, from clips of theirs. A label of -1 is unknown, as all are if None.
+
+        `neutral` is the number of that class, if there is one.
+        """
         if not self.model.adaptable:
             raise UserError(f"A model of the kind `{self.model.kind}` cannot adapt to a speaker.")
         outputs = self.outputs(inputs)
         offsets = self.offsets or OffsetModel.usual(outputs.logits.shape[1], self.temperature)
         labels = np.full(len(inputs), -1) if labels is None else labels
-        offset = offsets.offset(outputs.logits, labels, self._fading(outputs, DOUBT).mean())
+        offset = offsets.offset(
+            outputs.logits, labels, self._fading(outputs, DOUBT).mean(), neutral
+        )
         return replace(self, weights=self.weights | {"bias": self.weights["bias"] - offset})
 
     def calibrated(

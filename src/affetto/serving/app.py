@@ -26,7 +26,7 @@ from affetto.parallel import cores
 from affetto.serving.current import Current
 from affetto.serving.guard import Guard, Limits, refusal
 from affetto.serving.metrics import Metrics
-from affetto.serving.schema import Channels, Failure, Health, Prediction, Uploads
+from affetto.serving.schema import Channels, Failure, Health, Prediction, RatedPrediction, Uploads
 from affetto.serving.stream import Streams
 
 PAGE = Path(__file__).with_name("page")
@@ -73,7 +73,7 @@ def create_app(
 
     @app.post(
         "/predict",
-        response_model=Prediction,
+        response_model=Prediction | RatedPrediction,
         responses={code: {"model": Failure, "description": why} for code, why in REFUSALS.items()},
         dependencies=secured,
     )
@@ -144,6 +144,8 @@ def create_app(
             caveats=bundle.caveats,
             emotions=bundle.classes,
             colours=colours(bundle.classes),
+            target=bundle.target or None,
+            scale=bundle.scale,
             needs_token=token is not None,
             limits=limits,
         )

@@ -11,6 +11,7 @@ from prometheus_client import Metric
 
 from affetto.audio import BadSound
 from affetto.errors import UserError
+from affetto.features.excerpts import user_cache
 from affetto.files import file_hash
 from affetto.inference.bundle import ABOUT
 from affetto.inference.drift import Observed, Profile, read_reference
@@ -81,6 +82,8 @@ class Current:
     def refresh(self) -> None:
         try:
             folder = find_bundle(self.name_or_path)
+            if self.name_or_path is None and folder.is_relative_to(user_cache()):
+                return  # a built-in model never takes the place of one that is briefly gone
             if _version(folder) == self.served.version or _stamp(folder) == self._tried:
                 return
         except (UserError, OSError):

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    ProcessCollector,
+    Summary,
+)
 from starlette.types import Message, Send
 
 from affetto.inference.prediction import Answer
@@ -22,6 +30,7 @@ class Metrics:
         self.streams = Counter("streams", "Streams that have ended", ["status"], **own)
         self.streams_open = Gauge("streams_open", "Streams under way", **own)
         self.answers = Counter("answers", "Answers given", ["emotion"], **own)
+        self.ratings = Summary("ratings", "A regressor's values", ["target"], **own)
         self.unfamiliar = Counter("unfamiliar", "Recordings unlike the training data", **own)
         self.audio = Counter("audio_seconds", "Audio heard", **own)
         self.loads = Counter("model_loads", "Models loaded, or not", ["outcome"], **own)
@@ -44,5 +53,8 @@ class Metrics:
 
     def answered(self, answer: Answer) -> None:
         """Every answer passes here: a whole recording's, or that of a stream's utterance."""
-        self.answers.labels(answer.emotion or "no speech").inc()
+        if answer.value is None:
+            self.answers.labels(answer.emotion or "no speech").inc()
+        else:
+            self.ratings.labels(answer.target).observe(answer.value)
         self.unfamiliar.inc(bool(answer.unfamiliar))

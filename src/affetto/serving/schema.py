@@ -67,6 +67,47 @@ class Prediction(Answer):
     waveform: list[float] | None = Field(None, description="With `waveform`: peaks, from 0 to 1.")
 
 
+class Rating(BaseModel):
+    target: str = Field(description="What a regressor rates, such as arousal.")
+    value: float | None = Field(description="Null where there is no speech.")
+    interval: tuple[float, float] | None = Field(description="Holds the rating 90% of the time.")
+    unfamiliar: bool | None
+
+
+class RatedSegment(Rating):
+    start: float = Field(description="In seconds.")
+    end: float
+    speaker: str | None = Field(None, description="In a conversation.")
+
+
+class RatedChange(BaseModel):
+    start: float = Field(description="The mean value of the first third of the speech.")
+    end: float = Field(description="That of the last third.")
+
+
+class RatedSummary(BaseModel):
+    speaking_seconds: float
+    lowest: RatedSegment | None
+    highest: RatedSegment | None
+    change: RatedChange | None
+
+
+class RatedSpeaker(Rating):
+    speaker: str
+    summary: RatedSummary
+
+
+class RatedPrediction(Rating):
+    """A regressor's answer. Its optional parts come when a classifier's do."""
+
+    file: str
+    speakers: list[RatedSpeaker] | None = None
+    summary: RatedSummary | None = None
+    segments: list[RatedSegment] | None = None
+    seconds: float | None = None
+    waveform: list[float] | None = None
+
+
 class Failure(BaseModel):
     file: str | None = None
     error: str
@@ -79,6 +120,8 @@ class Health(BaseModel):
     caveats: list[str]
     emotions: list[str]
     colours: dict[str, str]
+    target: str | None = Field(description="What a regressor rates. It has no emotions.")
+    scale: tuple[float, float] | None = Field(description="A regressor's lowest and highest value.")
     needs_token: bool
     limits: Limits
 

@@ -84,7 +84,8 @@ class Streams:
         del neutral
         stream = await self._work(recognizer.stream, rate)
         ready = {"type": "ready", "version": served.version, "emotions": recognizer.emotions}
-        await client.send(ready)
+        target = recognizer.bundle.target
+        await client.send(ready | ({"target": target} if target else {}))
         left = longest * rate
         try:
             with Inbox(client, rate) as inbox:

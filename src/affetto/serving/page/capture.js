@@ -1,7 +1,7 @@
 // The buttons that record, and the emotion shown as a person speaks.
 
 import { record } from "./microphone.js";
-import { $, chip, clock, headline, paint } from "./parts.js";
+import { $, chip, clock, colourOf, headline, label, paint } from "./parts.js";
 import { checkToken, health, openStream } from "./server.js";
 
 const TRAIL = 12;
@@ -26,19 +26,19 @@ export async function stopRecording() {
 }
 
 async function start({ button, name, done, neutral }) {
-  const { limits, colours, needs_token } = await health();
+  const { limits, colours, scale, needs_token } = await health();
   if (needs_token) await checkToken();
   const microphone = await record();
-  const live = neutral ? showLive(microphone, neutral, colours) : null;
+  const live = neutral ? showLive(microphone, neutral, { colours, scale }) : null;
   microphone.tapped.catch(() => live?.failed("This browser gives no samples."));
   microphone.onsamples = (samples) => {
     button.style.setProperty("--level", Math.sqrt(Math.max(0, ...samples) / 32768));
     live?.push(samples);
   };
-  const label = button.querySelector("span");
-  const idle = label.textContent;
+  const caption = button.querySelector("span");
+  const idle = caption.textContent;
   const timer = setInterval(() => {
-    label.textContent = `Stop ${clock(Math.floor(microphone.seconds()))}`;
+    caption.textContent = `Stop ${clock(Math.floor(microphone.seconds()))}`;
     if (microphone.seconds() > limits.seconds - 1 || microphone.unplugged()) stopRecording();
   }, 100);
   button.classList.add("recording");
@@ -48,12 +48,12 @@ async function start({ button, name, done, neutral }) {
     live?.close();
     $("live").hidden = true;
     button.classList.remove("recording");
-    label.textContent = idle;
+    caption.textContent = idle;
     done(await microphone.stop(name));
   };
 }
 
-function showLive(microphone, neutral, colours) {
+function showLive(microphone, neutral, model) {
   const emotion = paint($("live").querySelector(".emotion"), null);
   emotion.textContent = "listening…";
   $("live").querySelector(".confidence").textContent = "";
@@ -62,13 +62,13 @@ function showLive(microphone, neutral, colours) {
   $("live").hidden = false;
 
   const heard = (segment) => {
-    headline($("live"), segment, colours);
-    const mark = chip(segment.emotion, clock(segment.start), colours[segment.emotion]);
+    headline($("live"), segment, model);
+    const mark = chip(label(segment), clock(segment.start), colourOf(segment, model));
     $("trail").prepend(Object.assign(mark, { inert: true }));
     $("trail").children[TRAIL]?.remove();
   };
   const failed = (cause) => {
-    headline($("live"), { emotion: null }, colours);
+    headline($("live"), { emotion: null }, model);
     emotion.textContent = "recording…";
     $("live-note").textContent = `No live answers. ${cause} The recording goes on.`;
   };

@@ -1,7 +1,7 @@
 // The recordings that a person has given, and the voice that they have taught.
 
 import { stopRecording, toggleRecording } from "./capture.js";
-import { $, chip, fillChips, picker, plural, pressChip } from "./parts.js";
+import { $, chip, colourOf, fillChips, label, picker, plural, pressChip } from "./parts.js";
 import { pause } from "./player.js";
 import { showResult } from "./result.js";
 import { checkToken, health, predict } from "./server.js";
@@ -79,9 +79,9 @@ function ask(recording, changes) {
 function listRecordings() {
   const chips = recordings.map((recording) => {
     const { file, answer, error, busy, voice } = recording;
-    const emotion = voice === neutral && answer ? (answer.emotion ?? "no speech") : "";
-    const note = busy ? "…" : error ? "failed" : emotion;
-    return chip(file.name, note, answer?.colours[note] ?? "var(--line)", () => show(recording));
+    const current = !busy && !error && voice === neutral && answer;
+    const note = busy ? "…" : error ? "failed" : current ? (label(answer) ?? "no speech") : "";
+    return chip(file.name, note, (current && colourOf(answer, answer)) || "var(--line)", () => show(recording));
   });
   $("recordings").hidden = chips.length < 2 && !recordings[0]?.error;
   fillChips($("recordings"), chips);

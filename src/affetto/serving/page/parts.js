@@ -1,5 +1,7 @@
 // What the page's sections are made of.
 
+const [LOW, HIGH] = [[0x44, 0x72, 0xd6], [0xdc, 0x44, 0x37]];
+
 export const $ = (id) => document.getElementById(id);
 export const copy = (template) => $(template).content.firstElementChild.cloneNode(true);
 export const make = (tag, textContent = "") => Object.assign(document.createElement(tag), { textContent });
@@ -17,9 +19,24 @@ export function paint(element, colour) {
   return element;
 }
 
-export function headline(section, { emotion, probabilities }, colours) {
-  paint(section.querySelector(".emotion"), colours[emotion]).textContent = emotion ?? "no speech";
-  section.querySelector(".confidence").textContent = emotion === null ? "" : percent(probabilities[emotion]);
+// An answer has an emotion or, from a regressor, a value. With no speech it has neither.
+export const rating = (value) => value.toFixed(2);
+export const label = ({ emotion, value }) => emotion ?? (value == null ? null : rating(value));
+export const along = (value, [lowest, highest]) => (value - lowest) / (highest - lowest || 1);
+
+// A value's colour runs from blue at the low end of the model's scale to red at the high end.
+export function colourOf({ emotion, value }, { colours, scale }) {
+  if (value == null) return colours[emotion];
+  const share = scale ? along(value, scale) : 0;
+  const mixed = LOW.map((low, channel) => Math.round(low + share * (HIGH[channel] - low)));
+  return `#${mixed.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`;
+}
+
+export function headline(section, answer, model) {
+  const { emotion, probabilities, target, value } = answer;
+  const title = value == null ? (emotion ?? "no speech") : `${target} ${rating(value)}`;
+  paint(section.querySelector(".emotion"), colourOf(answer, model)).textContent = title;
+  section.querySelector(".confidence").textContent = emotion ? percent(probabilities[emotion]) : "";
 }
 
 export function chip(title, note, colour, onclick) {

@@ -1,6 +1,6 @@
 // One recording's lanes and stretches, and the answer for the whole or for one stretch.
 
-import { $, chip, clock, copy, fillChips, headline, make, paint, percent, pressChip } from "./parts.js";
+import { $, along, chip, clock, colourOf, copy, fillChips, headline, label, make, paint, percent, pressChip, rating } from "./parts.js";
 import { load, pause, play, seek } from "./player.js";
 import { showSpeakers } from "./speakers.js";
 import { drawLane, pointedAt } from "./waveform.js";
@@ -11,7 +11,7 @@ let lanes = [];
 
 export function showResult(answer, file) {
   result = answer;
-  const { seconds, segments, speakers, colours } = result;
+  const { seconds, segments, speakers } = result;
   load(file, seconds, follow);
 
   lanes = (speakers ?? [{}]).map(({ speaker }) => makeLane(speaker));
@@ -23,7 +23,7 @@ export function showResult(answer, file) {
   const chips = parts.map((part) => {
     if (part === result) return chip("All of it", "", null, () => choose(part));
     const note = [clock(part.start), part.speaker].filter(Boolean).join(" ");
-    return chip(part.emotion, note, colours[part.emotion], () => choose(part));
+    return chip(label(part), note, colourOf(part, result), () => choose(part));
   });
   fillChips($("segments"), chips);
   showSpeakers(result, choose);
@@ -32,10 +32,10 @@ export function showResult(answer, file) {
 
 function makeLane(speaker) {
   const element = copy("lane");
-  const [label, canvas] = element.children;
+  const [name, canvas] = element.children;
   const segments = result.segments.filter((segment) => speaker === undefined || segment.speaker === speaker);
-  label.textContent = speaker ?? "";
-  canvas.ariaLabel = `Waveform${speaker ? ` of ${speaker}` : ""}, coloured by emotion`;
+  name.textContent = speaker ?? "";
+  canvas.ariaLabel = `Waveform${speaker ? ` of ${speaker}` : ""}, coloured by ${result.target ?? "emotion"}`;
   canvas.onclick = (event) => {
     const { time, segment } = pointedAt(event, result.seconds, segments);
     if (segment) choose(segment);
@@ -62,15 +62,14 @@ function follow(time) {
 
 function showAnswer(answer) {
   shown = answer;
-  const { emotion, probabilities, likely, speaker } = answer;
+  const { probabilities = {}, likely, interval, speaker } = answer;
   const span = answer === result ? clock(result.seconds, 1) : `${clock(answer.start, 1)} to ${clock(answer.end, 1)}`;
   const who = answer === result && result.speakers?.length > 1 ? "all speakers" : speaker;
   $("subject").textContent = [result.file, who, span].filter(Boolean).join(" · ");
-  headline($("verdict"), answer, result.colours);
-  $("likely").textContent =
-    emotion === null
-      ? "No voice was heard. Try again, closer to the microphone."
-      : `Most likely ${either.format(likely)}.`;
+  headline($("verdict"), answer, result);
+  const range = likely ? either.format(likely) : interval && `between ${interval.map(rating).join(" and ")}`;
+  const words = range ? `Most likely ${range}.` : "";
+  $("likely").textContent = label(answer) === null ? "No voice was heard. Try again, closer to the microphone." : words;
   $("unfamiliar").hidden = !answer.unfamiliar;
 
   const ranked = Object.entries(probabilities).sort(([, a], [, b]) => b - a);
@@ -82,9 +81,19 @@ function showAnswer(answer) {
     row.style.setProperty("--share", `${100 * share}%`);
     return row;
   });
-  $("probabilities").replaceChildren(...rows);
+  $("probabilities").replaceChildren(...(interval ? [intervalRow(answer)] : rows));
   pressChip($("segments"), parts.indexOf(answer));
   draw();
+}
+
+// The 90% interval, on the model's scale.
+function intervalRow(answer) {
+  const row = paint(copy("bar"), colourOf(answer, result));
+  const [low, high] = answer.interval.map((end) => along(end, result.scale));
+  [row.firstChild.textContent, row.lastChild.textContent] = result.scale.map(rating);
+  row.style.setProperty("--share", `${100 * (high - low)}%`);
+  row.querySelector("i").style.marginLeft = `${100 * low}%`;
+  return row;
 }
 
 function draw() {

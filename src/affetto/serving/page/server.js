@@ -44,7 +44,7 @@ export async function checkToken() {
 }
 
 export async function predict({ file, turns, channels = "auto" }, neutral = []) {
-  const { limits, colours } = await health();
+  const { limits, colours, scale } = await health();
   const parts = [["file", file], ...neutral.map((clip) => ["neutral", clip])];
   if (turns) parts.push(["turns", turns]);
   if (parts.reduce((sum, [, part]) => sum + part.size, 0) > limits.megabytes * 1e6) {
@@ -58,7 +58,7 @@ export async function predict({ file, turns, channels = "auto" }, neutral = []) 
     body.append(name, part);
   }
   const path = `predict?timeline=true&waveform=true&channels=${channels}`;
-  return { ...(await ask(path, { method: "POST", body, headers: authorization() })), colours };
+  return { ...(await ask(path, { method: "POST", body, headers: authorization() })), colours, scale };
 }
 
 // `heard(segment)` is called as each utterance ends, and `failed(cause)` at most once.

@@ -1,9 +1,12 @@
+import { colourOf, label } from "./parts.js";
+
 const STEP = 4;
 const PAUSE_COLOUR = "#8792a566";
 const REACH = 8; // pixels: a finger is wider than a short stretch
 
 // Bars of the recording's peaks, on a tinted band for each segment of one lane.
-export function drawLane(canvas, { waveform, seconds, colours, speakers }, segments, chosen) {
+export function drawLane(canvas, result, segments, chosen) {
+  const { waveform, seconds, speakers } = result;
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -18,11 +21,11 @@ export function drawLane(canvas, { waveform, seconds, colours, speakers }, segme
 
   pen.font = "600 12px Inter, system-ui, sans-serif";
   for (const segment of segments) {
-    const { start, end, emotion } = segment;
+    const [{ start, end }, text] = [segment, label(segment)];
     const [left, span] = [start, end - start].map((time) => (time / seconds) * width);
-    fill(colours[emotion] + (segment === chosen ? "55" : "1c"), left, 0, Math.max(span - 1, 2), height, 8);
+    fill(colourOf(segment, result) + (segment === chosen ? "55" : "1c"), left, 0, Math.max(span - 1, 2), height, 8);
     pen.fillStyle = getComputedStyle(canvas).color;
-    if (pen.measureText(emotion).width + 14 < span) pen.fillText(emotion, left + 7, 16);
+    if (pen.measureText(text).width + 14 < span) pen.fillText(text, left + 7, 16);
   }
 
   const room = height - 26;
@@ -34,7 +37,7 @@ export function drawLane(canvas, { waveform, seconds, colours, speakers }, segme
     const peaks = waveform.slice(Math.floor(from * waveform.length), Math.floor(to * waveform.length) + 1);
     // The root keeps a whisper visible beside a shout. Between a speaker's turns the sound is another's.
     const size = Math.max(segment ? 4 : 2, segment || !speakers ? room * Math.sqrt(Math.max(...peaks)) : 0);
-    fill(segment ? colours[segment.emotion] : PAUSE_COLOUR, x, 21 + (room - size) / 2, STEP - 1.5, size, 2);
+    fill(segment ? colourOf(segment, result) : PAUSE_COLOUR, x, 21 + (room - size) / 2, STEP - 1.5, size, 2);
   }
 }
 
