@@ -6,8 +6,9 @@ CORPORA has a folder for each corpus. Only the model's features count, so `gener
 stand-in. Set AFFETTO_CACHE to keep the encoded clips: a first run takes minutes.
 
 A draw's reference is up to 200 clips by half of a corpus's speakers. Its batch is up to 100 clips
-by the other half, or by the fewest of those who have 20 clips. Each is judged with its speakers
-named and unnamed. Clips are encoded whole, with no speech detection.
+by the other half, or by the fewest of those who have 20 clips. Each is judged with the speakers
+named, unnamed, and named in the reference alone, as in a server. Clips are encoded whole, with no
+speech detection.
 """
 
 import argparse
@@ -67,7 +68,8 @@ def draws(corpora: dict[str, dict[str, Clips]], name: str, seed: int) -> Iterato
             if (batch := sample(clips, own, BATCH_CLIPS, rng)).recordings < FEWEST_RECORDINGS:
                 continue
             unnamed = [replace(side, speakers=None) for side in (batch, reference)]
-            for names, sides in {"named": [batch, reference], "unnamed": unnamed}.items():
+            modes = {"named": [batch, reference], "unnamed": unnamed}
+            for names, sides in (modes | {"reference named": [unnamed[0], reference]}).items():
                 report = Drift.between(*sides)
                 about = {"corpus": name, "case": case, "batch": size, "speakers": names}
                 yield about | {"fired": 100 * report.drifted, "voices": len(own)}

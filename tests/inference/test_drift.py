@@ -40,6 +40,12 @@ def test_many_clips_of_one_new_voice_are_no_drift_but_as_large_a_shift_of_many_v
     assert (one.drifted, many.drifted) == (False, True)
 
 
+def test_an_unnamed_batch_is_judged_by_the_speakers_of_a_named_reference():
+    batch, reference = replace(voices(2, 20, 10, 0.35), speakers=None), voices(0, 20, 10)
+    assert Drift.between(batch, reference).drifted
+    assert not Drift.between(batch, replace(reference, speakers=None)).drifted
+
+
 def test_a_speaker_who_gives_nearly_all_recordings_counts_as_nearly_the_only_one():
     assert effective_speakers(["a"] * 98 + ["b", "c"]) == pytest.approx(1, abs=0.05)
 

@@ -126,7 +126,7 @@ def typical(points: np.ndarray, count: int, seed: int, weights: Any = None) -> n
 def sketch(rows: np.ndarray, seed: int = 0) -> np.ndarray:
     """Standardised features as short unit vectors, by a random projection that keeps distances."""
     chunks = [rows[start : start + CHUNK_ROWS] for start in range(0, len(rows), CHUNK_ROWS)]
-    mean = (sum(chunk.sum(axis=0, dtype=float) for chunk in chunks) / len(rows)).astype(np.float32)
+    mean = rows.mean(axis=0, dtype=float).astype(np.float32)
     variance = sum(np.square(chunk - mean).sum(axis=0) for chunk in chunks) / len(rows)
     projection = np.random.default_rng(seed).standard_normal((len(mean), SKETCH_WIDTH), np.float32)
     projection /= np.sqrt(np.where(variance, variance, 1))[:, None]

@@ -152,7 +152,7 @@ class Drift:
         # The second term lies above rounding, and keeps a feature that never varies at zero.
         variance = (squares - means**2 + 1e-9 * squares).mean(axis=0) + 1e-30
         shift = float(np.mean((means[0] - means[1]) ** 2 / variance))
-        limit = max(_allowance(batch) + _allowance(reference), LEAST_LIMIT)
+        limit = _limit(batch, reference)
         return cls(shift > limit, shift, limit, *sides)
 
     def to_dict(self) -> dict[str, Any]:
@@ -174,8 +174,7 @@ class Drift:
         lines += [f"{name:{width}}{usual:>11}{new:>9}" for name, usual, new in rows]
         if not (self.reference.speakers and self.batch.speakers):
             lines.append(
-                f"\nUnnamed speakers count as {ASSUMED_SPEAKERS}, so fewer voices may pass for "
-                "drift. Name them with --pattern."
+                "\nThe limit rests on a guess at how many speak. Name them with --pattern."
             )
         return "\n".join(lines)
 
@@ -271,8 +270,14 @@ def check_new_summary(path: Path) -> None:
         raise UserError(f"{path} is there already. Remove it, or choose another name.")
 
 
-def _allowance(side: Profile) -> float:
-    return SPEAKER_SHIFT / (side.speakers or ASSUMED_SPEAKERS) + RECORDING_SHIFT / side.recordings
+def _limit(batch: Profile, reference: Profile) -> float:
+    """An unnamed batch is taken to have as many speakers as so much of a named reference has."""
+    usual = reference.speakers or ASSUMED_SPEAKERS
+    share = min(batch.recordings / reference.recordings, 1) if reference.speakers else 1
+    speakers = batch.speakers or max(usual * share, 1)
+    voices = SPEAKER_SHIFT * (1 / speakers + 1 / usual)
+    chance = RECORDING_SHIFT * (1 / batch.recordings + 1 / reference.recordings)
+    return max(voices + chance, LEAST_LIMIT)
 
 
 def _check_enough(found: Profile, what: str) -> None:
