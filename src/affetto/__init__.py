@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from affetto.exploration.explanation import explain
     from affetto.exploration.inspection import inspect
     from affetto.exploration.listening import listen
+    from affetto.exploration.picking import pick
     from affetto.exploration.prosody import sensitivity
+    from affetto.inference.drift import drift
     from affetto.inference.recognizer import Recognizer
 
 __all__ = [
@@ -24,6 +26,7 @@ __all__ = [
     "compare",
     "cross_validate",
     "doubtful",
+    "drift",
     "embed",
     "evaluate",
     "explain",
@@ -31,6 +34,7 @@ __all__ = [
     "inspect",
     "listen",
     "load",
+    "pick",
     "sensitivity",
 ]
 __version__ = VERSION
@@ -43,6 +47,8 @@ _HOMES = {
     "explain": "exploration.explanation",
     "sensitivity": "exploration.prosody",
     "compare": "evaluation.comparison",
+    "drift": "inference.drift",
+    "pick": "exploration.picking",
     "Dataset": "data.dataset",
     "Embedder": "embedder",
 }
