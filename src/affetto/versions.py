@@ -29,7 +29,7 @@ VERSIONS = {
     "models/transfer": 1,
     "models/head": 2,
     "models/svm": 1,
-    "models/cnn": 1,
+    "models/cnn": 2,
     "models/badr-cnn": 1,
     "models/convlstm": 1,
     "models/shi-convlstm": 1,

@@ -87,12 +87,17 @@ def compare(a: Result, b: Result) -> Comparison:
     pairs = pair(a.predictions, b.predictions)
     if reasons := list(_obstacles(a, b, pairs)):
         return Comparison(a, b, measure.name, reasons, [])
-    speakers = pairs["speaker"]
-    named = speakers[speakers != ""].nunique() > 1
-    units = speakers.where(named & (speakers != ""), "clip " + pairs["audio"])
+    units, named = paired_units(pairs)
     figures = paired_difference(measure, pairs, units)
     notes, unit = list(_notes(a, b, named)), "speakers" if named else "clips"
     return Comparison(a, b, measure.name, [], notes, *figures, units.nunique(), unit)
+
+
+def paired_units(pairs: Pairs) -> tuple[pd.Series, bool]:
+    """Each clip's speaker, and whether two or more are named. If not, each clip stands alone."""
+    speakers = pairs["speaker"]
+    named = speakers[speakers != ""].nunique() > 1
+    return speakers.where(named & (speakers != ""), "clip " + pairs["audio"]), named
 
 
 def paired_difference(

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator
 
-from affetto.evaluation.comparison import ROUNDING, Pairs, champion_side, paired_difference
+from affetto.evaluation.comparison import (
+    ROUNDING,
+    Pairs,
+    champion_side,
+    paired_difference,
+    paired_units,
+)
 from affetto.evaluation.measures import CCC
 from affetto.evaluation.results import Provenance, Result
 from affetto.mlops.relabelling import relabelled
@@ -74,9 +80,7 @@ def compare(pairs: Pairs, gate: Gate, data: str = "") -> Verdict:
 
 def _gain(pairs: Pairs) -> tuple[float, float]:
     """The candidate's CCC less the champion's, and the one-sided p-value in that direction."""
-    speakers = pairs["speaker"]
-    named = (speakers != "") & (speakers[speakers != ""].nunique() > 1)
-    units = speakers.where(named, "clip " + pairs["audio"])
+    units, _ = paired_units(pairs)
     if units.nunique() < 2:
         return 0.0, 1.0
     gain, _, _, p = paired_difference(CCC, pairs, units)

@@ -177,7 +177,7 @@ def report(workspace: Workspace) -> None:
     ):
         figures.mkdir()
         cards.mkdir()
-        papers = sections(results, figures)
+        papers = sections([x for x in results if x.provenance.classes], figures)
         write_text(page, report_page(results, evaluations, audits, figures, papers))
         for result in results:
             own = list(by_experiment[result.name].values())

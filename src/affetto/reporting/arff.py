@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,19 @@ def _replaceable(path: Path) -> bool:
         return file.read(len(start)) in (b"", start)
 
 
-def write_arff(path: Path, rows: np.ndarray, names: Sequence[str], labels: Sequence[str]) -> None:
-    """The class comes last, where Weka looks for it, and numbers keep every digit."""
+def write_arff(path: Path, rows: np.ndarray, names: Sequence[str], labels: Sequence[Any]) -> None:
+    """The class, or the rating, comes last, where Weka looks for it, and numbers keep every digit."""
     if path.exists() and not _replaceable(path):
         raise UserError(
             f"{path} is there already, and affetto did not write it. Choose another name."
         )
-    classes = ",".join(map(quoted, sorted(set(labels))))
+    rated = isinstance(labels[0], float)
+    kind = "numeric" if rated else f"{{{','.join(map(quoted, sorted(set(labels))))}}}"
     with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(f"@relation {quoted(path.stem)}\n\n")
         file.writelines(f"@attribute {quoted(name)} numeric\n" for name in names)
-        file.write(f"@attribute class {{{classes}}}\n\n@data\n")
+        file.write(f"@attribute class {kind}\n\n@data\n")
         for row, label in zip(rows, labels, strict=True):
-            file.write(",".join([*map(repr, row.tolist()), quoted(label)]) + "\n")
+            file.write(
+                ",".join([*map(repr, row.tolist()), (repr if rated else quoted)(label)]) + "\n"
+            )
