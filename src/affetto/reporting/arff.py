@@ -24,7 +24,7 @@ def _replaceable(path: Path) -> bool:
 
 
 def write_arff(path: Path, rows: np.ndarray, names: Sequence[str], labels: Sequence[Any]) -> None:
-    """The class, or the rating, comes last, where Weka looks for it, and numbers keep every digit."""
+    """The label comes last, where Weka looks for it, and numbers keep every digit."""
     if path.exists() and not _replaceable(path):
         raise UserError(
             f"{path} is there already, and affetto did not write it. Choose another name."
