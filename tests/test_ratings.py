@@ -140,7 +140,7 @@ def test_the_page_shows_a_rating_in_a_browser_with_its_name_as_text(model, conve
             page.on("pageerror", lambda error: faults.append(error))
             page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}")
             page.locator("input[type=file]").first.set_input_files(conversation)
-            expect(page.locator("#emotion")).to_have_text(
+            expect(page.locator("#verdict h2")).to_have_text(
                 model.predict(conversation).label, timeout=30_000
             )
             expect(page.locator("#likely")).to_contain_text("between")

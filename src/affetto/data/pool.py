@@ -39,14 +39,16 @@ class Pool(Settings):
         return origin.model_copy(update={"weight": self.weights.get(origin.name, 1.0)})
 
 
-def pooled(pool: Pool, readings: Mapping[str, Reading], raw: Path) -> tuple[Manifest, list[str]]:
+def pooled(
+    pool: Pool, readings: Mapping[str, Reading], raw: Path, cache: Path | None = None
+) -> tuple[Manifest, list[str]]:
     """The manifest, and what a user should know about it."""
     origins = {name: reading.origin for name, reading in readings.items()}
     rows = pd.concat([readings[name].manifest for name in sorted(readings)], ignore_index=True)
     rows = rows.fillna({name: "" for name in rows if name not in COLUMNS})
     prints = {sound: p for reading in readings.values() for sound, p in reading.prints.items()}
     rows["clip"] = rows["source"] = rows["corpus"] + "/" + rows["clip"]
-    rows["recording"] = group_duplicates(by_content(rows, raw), prints)
+    rows["recording"] = group_duplicates(by_content(rows, raw), prints, cache)
     notes, unlabelled = [], rows["emotion"] == ""
     for name, pairs in pool.maps.items():
         own = rows["corpus"] == name

@@ -60,22 +60,24 @@ class SplitSettings(Settings):
     clips: str
     protocol: Protocol = "speakers"
     folds: int | Literal["benchmark", "each", "auto"] = "auto"
-    tested: int | None = Field(None, ge=1)  # only the first so many folds
-    seed: int = Field(0, ge=0)
+    tested: int | None = Field(default=None, ge=1)  # only the first so many folds
+    seed: int = Field(default=0, ge=0)
     stratified: bool = True  # where clips are split, not speakers
-    sentence_folds: int = Field(3, ge=2)
+    sentence_folds: int = Field(default=3, ge=2)
     emotions: tuple[Annotated[str, AfterValidator(emotion_name)], ...] | None = None
     gender: Annotated[str, AfterValidator(gender_name)] | None = None
     labels: Literal["emotion", "gender-valence"] = "emotion"
     # These are left out of dumps at their defaults, since the digests of stored runs cover a dump.
-    target: str = Field("", exclude_if=not_)  # a column of ratings, for regression
-    map: LabelMap = Field({}, exclude_if=not_)
-    where: Filter = Field({}, exclude_if=not_)
-    train_on: Filter = Field({}, exclude_if=not_)
-    test_on: Filter = Field({}, exclude_if=not_)
-    column: str = Field("", exclude_if=not_)  # which says train, dev or test, under `given`
-    dev: Literal["train", "test", "unused"] = Field("train", exclude_if=lambda use: use == "train")
-    by: tuple[str, ...] = Field((), exclude_if=not_)  # columns to give scores by
+    target: str = Field(default="", exclude_if=not_)  # a column of ratings, for regression
+    map: LabelMap = Field(default={}, exclude_if=not_)
+    where: Filter = Field(default={}, exclude_if=not_)
+    train_on: Filter = Field(default={}, exclude_if=not_)
+    test_on: Filter = Field(default={}, exclude_if=not_)
+    column: str = Field(default="", exclude_if=not_)  # which says train, dev or test, under `given`
+    dev: Literal["train", "test", "unused"] = Field(
+        default="train", exclude_if=lambda use: use == "train"
+    )
+    by: tuple[str, ...] = Field(default=(), exclude_if=not_)  # columns to give scores by
 
     @property
     def sided(self) -> bool:

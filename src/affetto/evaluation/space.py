@@ -21,7 +21,7 @@ Candidate = dict[str, Any]  # a value for each searched setting
 
 
 class Search(Settings):
-    folds: int = Field(3, ge=2)  # of each training side
+    folds: int = Field(default=3, ge=2)  # of each training side
     trials: PositiveInt | None = (
         None  # candidates drawn at random; by default a grid is gone through
     )

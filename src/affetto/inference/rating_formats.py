@@ -47,7 +47,7 @@ class RatingCsv(Csv):
 class RatingTable(Table):
     def __init__(self, files: Sequence[str], timeline: bool, bundle: Bundle) -> None:
         super().__init__(files, [], timeline)
-        self.lowest, self.highest = bundle.scale or (0, 1)  # with no scale, no interval
+        self.scale: tuple[float, float] = bundle.scale or (0, 1)  # with no scale, no interval
 
     def _verdict(self, answer: Answer, brief: str = "") -> str:
         if answer.value is None:
@@ -60,8 +60,9 @@ class RatingTable(Table):
 
     def _scale(self, *values: float) -> str:
         """The interval and its value, on a line from the lowest training rating to the highest."""
-        per_unit = (BAR_CELLS - 1) / (self.highest - self.lowest or 1)
-        low, at, high = (round((value - self.lowest) * per_unit) for value in values)
+        lowest, highest = self.scale
+        per_unit = (BAR_CELLS - 1) / (highest - lowest or 1)
+        low, at, high = (round((value - lowest) * per_unit) for value in values)
         inside = style("░" * (at - low) + "█" + "░" * (high - at), fg="blue")
         return style("·" * low, dim=True) + inside + style("·" * (BAR_CELLS - 1 - high), dim=True)
 

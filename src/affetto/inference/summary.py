@@ -34,8 +34,8 @@ def summarise_ratings(segments: Sequence[Segment]) -> RatingSummary:
     start, end = map(float, _thirds(values, lengths))
     return RatingSummary(
         speaking_seconds=round(float(lengths.sum()), 3),
-        lowest=segments[values.argmin()],
-        highest=segments[values.argmax()],
+        lowest=segments[int(values.argmin())],
+        highest=segments[int(values.argmax())],
         course=(start, end) if len(segments) > 1 else None,
     )
 

@@ -53,8 +53,12 @@ class Examples:
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         """The examples where a boolean mask is true."""
-        arrays = {name: x[chosen] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **arrays | {"inputs": LazyArrays(self.inputs, np.flatnonzero(chosen))})
+        arrays: dict[str, Any] = {
+            name: x[chosen]
+            for name, x in vars(self).items()
+            if isinstance(x, np.ndarray) and name != "inputs"
+        }
+        return replace(self, inputs=LazyArrays(self.inputs, np.flatnonzero(chosen)), **arrays)
 
     def loss_weights(self, balanced: bool) -> np.ndarray:
         """For each clip, with a mean of 1. If `balanced`, each class has the same sum."""

@@ -36,7 +36,7 @@ def solve_probes(
     problems = [Ridge(settings, *own) for own in zip(jobs, chosen, scales, strict=True)]
     if start:
         given = np.concatenate(
-            list(matrix.map(lambda _, rows: settings.logits(start, rows[:, None])))
+            list(matrix.map(lambda _, rows: settings.logits(start, [*rows[:, None]])))
         )
         for problem in problems:
             problem.aim(given[problem.rows])

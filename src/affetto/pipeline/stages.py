@@ -46,7 +46,7 @@ def pool(workspace: Workspace, key: str) -> None:
     """The same for several corpora together."""
     settings = read_params(workspace).pools[key]
     readings = {name: _read_corpus(workspace, name) for name in settings.corpora}
-    manifest, notes = pooled(settings, readings, workspace.corpora)
+    manifest, notes = pooled(settings, readings, workspace.corpora, workspace.cache)
     origins = [settings.weighted(reading.origin) for reading in readings.values()]
     _write_clips(workspace, key, Dataset(manifest, origins), notes)
 

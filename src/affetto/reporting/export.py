@@ -99,7 +99,7 @@ def comparison_table(found: Comparison, form: Format) -> str:
     a, b, name, measure = found.a, found.b, found.measure, measure_of(found.a.metrics)
     if form == "csv":
         figures = ("difference", "low", "high", "p_value", "units", "unit", "comparable")
-        row = {"a": a.name, "b": b.name}
+        row: dict[str, Any] = {"a": a.name, "b": b.name}
         row |= {f"{name}_a": a.metrics[name], f"{name}_b": b.metrics.get(name)}
         row |= {name: getattr(found, name) for name in figures}
         row |= {"caveats_a": "; ".join(marks(a)), "caveats_b": "; ".join(marks(b))}

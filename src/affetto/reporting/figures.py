@@ -89,7 +89,7 @@ def scatter_figure(figure: Figure, result: Result) -> None:
     axes.plot(ends, ends, color=MUTED, linewidth=0.8, linestyle="--", label="perfect concordance")
     shade = float(np.clip(8 / np.sqrt(len(rows)), 0.05, 0.8))
     many = len(rows) > MOST_VECTOR_POINTS
-    axes.scatter("label", "predicted", 11, ACCENT, data=rows, alpha=shade, lw=0, rasterized=many)
+    axes.scatter(rows["label"], rows["predicted"], 11, ACCENT, alpha=shade, lw=0, rasterized=many)
     tenths = np.searchsorted(rows["label"].quantile(np.arange(1, 10) / 10), rows["label"])
     means = rows[["label", "predicted"]].groupby(tenths).mean()
     axes.plot(*means.to_numpy().T, color=WARM, marker="o", markersize=3, label="mean prediction")

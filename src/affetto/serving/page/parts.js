@@ -34,9 +34,9 @@ export function colourOf({ emotion, value }, { colours, scale }) {
 
 export function headline(section, answer, model) {
   const { emotion, probabilities, target, value } = answer;
-  const title = value == null ? (emotion ?? "no speech") : `${target} ${rating(value)}`;
+  const [title, figure] = emotion ? [emotion, percent(probabilities[emotion])] : value == null ? ["no speech", ""] : [target, rating(value)];
   paint(section.querySelector(".emotion"), colourOf(answer, model)).textContent = title;
-  section.querySelector(".confidence").textContent = emotion ? percent(probabilities[emotion]) : "";
+  section.querySelector(".confidence").textContent = figure;
 }
 
 export function chip(title, note, colour, onclick) {
