@@ -6,12 +6,14 @@ from itertools import count, islice
 
 import psutil
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from team_parts import HOST, free_ports
 
 from affetto.errors import UserError
-from affetto.parallel import CAN_FORK, forked_map, parallel_map
+from affetto.hardware import own_torch_state
+from affetto.parallel import CAN_FORK, forked_map, one_torch_thread, parallel_map
 
 
 @given(st.lists(st.integers()), st.booleans())
@@ -71,3 +73,17 @@ def test_jobs_share_cores_only_where_the_last_would_run_alone(monkeypatch, jobs,
     with forked_map(abs, range(jobs), most) as results:
         assert list(results) == list(range(jobs))
         assert len(set(psutil.Process().children()) - others) == expected
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="torch may have another kind of threads here")
+def test_a_job_holds_torch_to_one_thread_without_holding_others():
+    def threads():
+        torch.ones(1 << 17).exp()
+        return torch.get_num_threads()
+
+    with own_torch_state():
+        torch.set_num_threads(3)
+        assert list(parallel_map(lambda _: one_torch_thread()(threads)(), [0])) == [1]
+        with one_torch_thread():
+            assert list(parallel_map(lambda _: threads(), [0])) == [3]
+        assert threads() == 3

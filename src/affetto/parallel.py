@@ -65,7 +65,7 @@ class _BlasLimit:
 def one_blas_thread() -> Iterator[None]:
     with _BlasLimit.lock:
         if not _BlasLimit.blocks:
-            _BlasLimit.restore.enter_context(_pools(len(sys.modules)).limit(limits=1))
+            _BlasLimit.restore.enter_context(_pools("blas", len(sys.modules)).limit(limits=1))
         _BlasLimit.blocks += 1
     try:
         yield
@@ -76,12 +76,22 @@ def one_blas_thread() -> Iterator[None]:
                 _BlasLimit.restore.close()
 
 
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For the calling thread alone, unlike torch's own setting."""
+    import torch
+
+    torch.get_num_threads()  # else a thread's first operation sets the count again
+    with _pools("openmp", len(sys.modules)).limit(limits=1):
+        yield
+
+
 @cache
-def _pools(_modules: int) -> Any:
+def _pools(api: str, _modules: int) -> Any:
     """The search is slow, and only an import can bring another library."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api=api)
 
 
 def thread_map(work: Callable[[T], R], jobs: Iterable[T], most: int | None = None) -> Iterator[R]:

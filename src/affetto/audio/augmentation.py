@@ -10,6 +10,7 @@ from numpy.random import Generator
 from scipy import fft
 
 from affetto.audio.sound import read_sound
+from affetto.parallel import one_torch_thread
 
 Effect = Callable[[np.ndarray, int, Generator], np.ndarray]
 
@@ -30,6 +31,7 @@ def speed(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     return (slower if rng.random() < 0.5 else faster)(samples, rate, rng)
 
 
+@one_torch_thread()
 def pitch(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     """Another pitch at the same pace. torchaudio's own `pitch_shift` takes seconds a clip."""
     import torch

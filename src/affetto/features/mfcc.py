@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from affetto.audio import Sound
 from affetto.audio.preprocessing import preprocess
 from affetto.features.base import Features
+from affetto.parallel import one_torch_thread
 
 
 class Mfcc(Features):
@@ -31,6 +32,7 @@ class Mfcc(Features):
             raise ValueError(f"{self.bands} bands cannot give {self.coefficients} coefficients.")
         return self
 
+    @one_torch_thread()
     def extract(self, sounds: Sequence[Sound]) -> list[np.ndarray]:
         import torch
         from torchaudio import functional, transforms
