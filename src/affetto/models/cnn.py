@@ -48,6 +48,7 @@ class EndToEnd(Stack):
         self.stride = stride
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        layers: list[Any]
         *layers, readout = self
         steps = functional.pad(mask[:, :: self.stride], (1, 0), value=True)
         slots = steps.repeat_interleave(self.stride, dim=1)
@@ -87,7 +88,7 @@ class PairMaximum(torch.autograd.Function):
         return torch.maximum(first, second)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         pairs = gradient.new_empty(len(gradient), 2, gradient.shape[1])
         first, second = pairs.unbind(1)
         torch.ops.aten.threshold_backward(gradient, *context.saved_tensors, 0, grad_input=second)
