@@ -48,22 +48,21 @@ class EndToEnd(Stack):
         self.stride = stride
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
-        layers: list[Any]
-        *layers, readout = self
+        layers: list[Any] = list(self)
         steps = functional.pad(mask[:, :: self.stride], (1, 0), value=True)
         slots = steps.repeat_interleave(self.stride, dim=1)
         real = gathered(functional.pad(mask, (0, slots.shape[1] - mask.shape[1]))[..., None], slots)
         real = functional.pad(real[:, 0], (0, -len(real) % ROW_FRAMES))
         frames, places = gathered(frames, mask), real.nonzero()[:, 0]
         # What each convolution, pool and norm would give, in fewer passes over the row.
-        for layer, norm in zip(layers[::3], layers[2::3], strict=True):
+        for layer, norm in zip(layers[:-1:3], layers[2::3], strict=True):
             image = _tiles(frames, places, len(real))[:, None].permute(0, 3, 1, 2)
             row = layer.convolution(image).permute(0, 2, 3, 1)
             pairs, odd, real = row.reshape(len(real) // 2, 2, -1), real[::2] > real[1::2], real[::2]
             pairs.detach()[odd.nonzero(), 1] = -torch.inf  # the gap beside a clip's last frame
             places = real.nonzero()[:, 0]
             frames = norm.layers(PairMaximum.apply(pairs).index_select(0, places).relu_())
-        return readout(scattered(frames, steps[:, 1:]), steps[:, 1:])
+        return layers[-1](scattered(frames, steps[:, 1:]), steps[:, 1:])
 
 
 def _tiles(frames: Tensor, places: Tensor, length: int) -> Tensor:
