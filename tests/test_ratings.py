@@ -26,6 +26,8 @@ from affetto.inference.rating_formats import rating_listing
 from affetto.mlops.gate import judge, same_recipe
 from affetto.pipeline.params import Gate
 from affetto.reporting.export import comparison_in_words, results_table
+from affetto.reporting.page import report_page
+from affetto.reporting.tables import Change, changes
 from affetto.serving.app import create_app
 from affetto.serving.guard import Limits
 from affetto.serving.schema import RatedPrediction
@@ -148,6 +150,20 @@ def test_the_page_shows_a_rating_in_a_browser_with_its_name_as_text(model, conve
             assert not faults
         finally:
             server.should_exit = True
+
+
+def test_a_regressor_with_epochs_and_seeds_is_reported_by_its_ccc(data, tmp_path):
+    head = {"kind": "head", "epochs": 1}
+    result = affetto.cross_validate(
+        data, "compare-svm", target=TARGET, model=head, seed=[0, 1], **QUICK | {"inner_folds": 0}
+    )
+    assert result.metrics["seeds"]["scores"]["0"] == pytest.approx(result.metrics["ccc"])
+    page = report_page([result], {}, {}, tmp_path)
+    assert f"CCC {result.metrics['ccc']:.3f}" in page
+    assert TARGET not in page
+    assert {path.stem.rpartition("-")[2] for path in tmp_path.iterdir()} == {"scatter", "curves"}
+    (table,) = changes([Change("now", result.metrics, result.metrics)], "main")
+    assert f"{result.metrics['ccc']:.3f} (+0.000)" in table
 
 
 def test_no_model_replaces_a_champion_of_another_target():
