@@ -43,14 +43,14 @@ def watch(stage):
 def watch_epochs():
     from affetto.models import training
 
-    start = training.Classifier.on_train_epoch_start
+    start = training.Learner.on_train_epoch_start
 
     def started(self):
         fit = self.job.checkpoint.stem if self.job.checkpoint else "fit"
         note(f"train begins {fit} epoch {self.current_epoch + 1} rank {self.global_rank}")
         start(self)
 
-    training.Classifier.on_train_epoch_start = started
+    training.Learner.on_train_epoch_start = started
     training.Resumable.SECONDS_AT_STAKE = -1
 
 
