@@ -123,6 +123,30 @@ def channel(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     return samples
 
 
+def halting(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    """As people talk: in a fragment, or with pauses, and at times with a fainter voice beside."""
+    loud = np.flatnonzero(np.abs(samples) >= 0.1 * np.abs(samples).max())
+    samples = samples[max(loud[0] - rate // 5, 0) : loud[-1] + rate // 5]
+    if rng.random() < 0.4:
+        length = min(round(rng.uniform(0.6, 2) * rate), len(samples))
+        samples = samples[rng.integers(len(samples) - length + 1) :][:length]
+    else:
+        first, *others = np.split(samples, np.sort(rng.integers(len(samples), size=2)))
+        gaps = (np.pad(part, (round(rng.uniform(0.1, 0.45) * rate), 0)) for part in others)
+        samples = np.concatenate([first, *gaps])
+    if rng.random() < 0.3:
+        other = np.roll(_fit(speed(samples, rate, rng), len(samples)), rng.integers(len(samples)))
+        samples = samples + other * 10 ** (-rng.uniform(6, 20) / 20)
+    return samples
+
+
+def distant(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    """A soft voice across a table: duller by 1 to 6 dB an octave, in a room, and in its noise."""
+    slope = rng.uniform(1, 6) / 6
+    samples = _filtered(samples, rate, lambda hertz: (1 + (hertz / 400) ** 2) ** (-slope / 2))
+    return noise(room(samples, rate, rng), rate, rng)
+
+
 def _filtered(
     samples: np.ndarray, rate: int, gain: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
@@ -150,5 +174,7 @@ EFFECTS: dict[str, Effect] = {
         line,
         codec,
         channel,
+        halting,
+        distant,
     )
 }

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from operator import not_
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from affetto.data.dataset import (
     in_reading_order,
 )
 from affetto.data.manifest import Manifest, is_original
-from affetto.errors import UserError
+from affetto.errors import UserError, some
 from affetto.files import digest
 from affetto.parallel import parallel_map
 from affetto.progress import progress
@@ -33,6 +35,8 @@ class Augmentation(Settings):
     copies: list[list[str]] = Field(min_length=1)  # for each copy, its effects in order
     rate: int = Field(16_000, ge=8_000, le=48_000)
     seed: NonNegativeInt = 0
+    # Further copies for some corpora of a pool. Left out of dumps if empty, as digests cover those.
+    more: dict[str, list[list[str]]] = Field({}, exclude_if=not_)
 
     @field_validator("copies")
     @classmethod
@@ -41,13 +45,34 @@ class Augmentation(Settings):
             raise ValueError(f"each copy is a list of effects from {', '.join(EFFECTS)}.")
         return copies
 
+    @field_validator("more")
+    @classmethod
+    def _more_known(cls, more: dict[str, list[list[str]]]) -> dict[str, list[list[str]]]:
+        return {corpus: cls._known(copies) for corpus, copies in more.items()}
+
+    @property
+    def every_copy(self) -> list[list[str]]:
+        return [*self.copies, *chain.from_iterable(self.more.values())]
+
+    def numbers(self, corpus: str) -> list[int]:
+        """Which of `every_copy` a corpus gets."""
+        owners = [corpus] * len(self.copies) + [
+            name for name, own in self.more.items() for _ in own
+        ]
+        return [number for number, owner in enumerate(owners) if owner == corpus]
+
 
 def augment(data: Dataset, settings: Augmentation, cache: Path) -> Dataset:
     manifest = data.frame
     if not is_original(manifest).all():
         raise UserError(f"{settings.clips} is augmented already. List all copies in one entry.")
     sources = in_reading_order(manifest)
-    count = len(settings.copies)
+    if unknown := settings.more.keys() - set(manifest["corpus"]):
+        raise UserError(
+            f"`more` names {some(sorted(unknown))}, which {settings.clips} does not hold."
+        )
+    own = manifest["corpus"].map({name: settings.numbers(name) for name in set(manifest["corpus"])})
+    numbers_of = own.explode()  # a row for each copy
 
     def compute(keys: list[str]) -> Iterator[np.ndarray]:
         wanted = pd.Series([key.split("-") for key in keys]).str
@@ -58,11 +83,11 @@ def augment(data: Dataset, settings: Augmentation, cache: Path) -> Dataset:
             yield from copies
 
     recipe = digest(settings.model_dump(exclude={"clips"}), versions("augmentation"))
-    keys = [f"{audio}-{number}" for audio in manifest["audio"] for number in range(count)]
-    ordered = [f"{audio}-{number}" for audio in sources.index for number in range(count)]
-    shards = cached(cache, recipe, ordered, compute)
-    copies: Manifest = manifest.loc[manifest.index.repeat(count)].reset_index(drop=True)
-    copies["clip"] += [f"~{number + 1}" for number in range(count)] * len(manifest)
+    copies: Manifest = manifest.loc[numbers_of.index].reset_index(drop=True)
+    keys = [f"{audio}-{number}" for audio, number in zip(copies["audio"], numbers_of, strict=True)]
+    places = sources.index.get_indexer(copies["audio"])
+    shards = cached(cache, recipe, [keys[n] for n in np.argsort(places, kind="stable")], compute)
+    copies["clip"] += [f"~{number + 1}" for number in numbers_of]
     copies[["path", "start", "end"]] = "", np.nan, np.nan
     copies["seconds"], copies["audio"] = zip(
         *(_measure(shards[key], settings.rate) for key in keys), strict=True
@@ -83,7 +108,7 @@ def alter(
     for number in numbers:
         rng = np.random.default_rng([settings.seed, number, int(audio, 16)])
         samples = original
-        for effect in settings.copies[number]:
+        for effect in settings.every_copy[number]:
             samples = EFFECTS[effect](samples, settings.rate, rng).astype(np.float32)
         copies.append(samples.astype(np.float16))
     return copies
