@@ -45,6 +45,7 @@ bench: install
 	"$(BIN)/python" benchmarks/encoder.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/pipeline.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/scale.py
+	"$(BIN)/python" benchmarks/interface.py
 	"$(BIN)/python" benchmarks/busy.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/epochs.py "$$RAVDESS"
 	"$(BIN)/python" benchmarks/serving.py --model workspaces/bench/usual/models/whisper "$$RAVDESS"

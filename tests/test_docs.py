@@ -25,15 +25,18 @@ from team_work import IDENTITY, Desk, new_workspace
 from typer.main import get_command
 
 from affetto.cli import app
+from affetto.features.excerpts import user_cache
+from affetto.inference.builtin import built_in_bundle
 from affetto.recipes import PRESETS
 
 CHECKOUT = Path(__file__).parents[1]
-ORDER = "corpora experiments mlflow prediction python results papers teams"
+ORDER = "corpora experiments mlflow prediction serving python results papers teams"
 PAGES = ["README.md", *(f"docs/{name}.md" for name in ORDER.split())]
 EVERY_PAGE = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # Commands that are only checked for their targets, options and presets, and why.
 NOT_RUN = {
     "make test": "it is running",
+    "make general": "it needs eight corpora",
     "make demo": "test_pipeline.py runs the demo",
     "pip install": "test_install.py installs affetto",
     "make papers|affetto arff": "cli/test_papers.py runs a part of their half hour",
@@ -84,6 +87,8 @@ def settings(corpora, tmp_path_factory):
     put(clip(corpora, ANGRY), home / "new.wav")
     (home / ".curlrc").write_text("fail\nsilent\nshow-error\nnoproxy = 127.0.0.1\n")
     hub = {"HF_HUB_CACHE": str(home / "encoders"), "HF_HUB_OFFLINE": "1"}
+    hub["XDG_CACHE_HOME"] = str(user_cache().parent)  # the built-in models are the real ones
+    built_in_bundle("general")
     return {"HOME": str(home), "CURL_HOME": str(home), "MAKEFLAGS": ""} | hub | IDENTITY
 
 
@@ -113,7 +118,7 @@ def test_a_newcomer_can_follow_the_pages_in_order(checkout):
     assert (checkout.root.parent / "emotions/models/whisper-calls/bundle.json").exists()
     assert checkout.workspace.metrics("whisper-base").exists()
     assert re.search(r'"predictions": \[\{"emotion": "\w+"', said["docs/mlflow.md"])
-    assert '"segments":[{"start"' in said["docs/prediction.md"]
+    assert '"segments":[{"start"' in said["docs/serving.md"]
     assert (checkout.root / "timelines/interview.emotions.png").exists()
 
 

@@ -23,7 +23,10 @@ pools:
 splits:
   {{ name }}: {clips: {{ name }}, protocol: corpora, map: {calm: neutral}}
 augmentations:
-  {{ name }}-channels: {clips: {{ name }}, copies: [[speed, microphone, channel]]}
+  {{ name }}-channels:
+    clips: {{ name }}
+    copies: [[speed, microphone, channel]]
+    more: {speechocean762: [[halting, speed, distant], [halting, distant]]}
 features:
   {{ name }}: {clips: {{ name }}-channels, {% include "_general-features.yaml" %}}
 experiments:
