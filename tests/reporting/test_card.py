@@ -52,3 +52,24 @@ def test_an_earlier_releases_evaluation_is_not_shown_as_a_users_score():
     assert "Outside it" not in card
     for fact in ("is 50.0%", "chance is 50.0", "answer only with the tested emotions"):
         assert fact in card
+
+
+def test_a_model_of_many_corpora_has_one_table_of_its_test_corpora():
+    result = make_result(protocol="corpora")
+    evaluations = [make_evaluation(result, name) for name in ("nemo", "urdu")]
+    evaluations[1]["outside_task"] = 7
+    opening = model_card(result.provenance, result.metrics, evaluations).partition("## ")[0]
+    rows = [line.split(" | ") for line in opening.splitlines() if line.startswith("|")][2:]
+    assert [(row[0], row[2]) for row in rows] == [("| nemo", "50.0"), ("| urdu", "50.0")]
+    assert "urdu. Left out: 7 clips" in opening
+    assert "Outside it" not in opening
+
+
+def test_one_sentence_names_the_corpora_that_are_not_for_commercial_use():
+    result = make_result()
+    (first,) = result.provenance.origins
+    others = {"b": "CC BY 4.0", "c": "non-commercial"}
+    origins = [first, *(first.model_copy(update={"name": x, "licence": others[x]}) for x in others)]
+    card = model_card(result.provenance.model_copy(update={"origins": origins}), result.metrics)
+    assert card.count("treat this model") == 1
+    assert f"{first.name} and c are for non-commercial use" in card

@@ -44,6 +44,7 @@ LIMITS = {
     UAR.name: "It always answers with one of its classes, also where none of them fits.",
     CCC.name: "Its values are on its own raters' scale, and stay within the range that they used.",
 }
+NON_COMMERCIAL = re.compile(r"\bNC\b|non-?commercial", re.IGNORECASE)
 USE = """\
 ## Use and limits
 
@@ -75,7 +76,7 @@ def model_card(provenance: Provenance, metrics: Scores, evaluations: Sequence[Sc
         if (target := provenance.task.target)
         else f"It sorts speech into these classes: {text(', '.join(provenance.classes))}.",
         *headline(provenance, metrics, outside),
-        *scores(metrics),
+        *scores(metrics, provenance),
         *selection(metrics),
         *robustness(evaluations),
         *data(provenance),
@@ -105,7 +106,8 @@ def headline(provenance: Provenance, metrics: Scores, outside: Sequence[Scores])
         yield f"Inside its corpus, on speakers {whom}, {found}"
     yield from filter(None, [raters(metrics)])
     split = provenance.split
-    for title, values in {"uses": split.where, "trains on": split.train_on}.items():
+    filters = {"uses": split.where, "trains on": split.train_on, "is scored on": split.test_on}
+    for title, values in filters.items():
         if chosen := [f"{column} is {' or '.join(map(str, x))}" for column, x in values.items()]:
             yield f"It {title} only the clips whose {text(' and whose '.join(chosen))}."
     if split.column:
@@ -119,8 +121,42 @@ def headline(provenance: Provenance, metrics: Scores, outside: Sequence[Scores])
             f"`{provenance.experiment}` as `experiment` under `evaluations` in `params.yaml`, and "
             f"`affetto run`. The score appears in `reports/cards/{provenance.experiment}.md`."
         )
+    tabled = [x for x in outside if by_corpus and x["conditions"] and not standing(x)]
+    if tabled:
+        yield from on_test_corpora(tabled)
     for evaluation in outside:
-        yield " ".join([*elsewhere(evaluation), *accounting(evaluation)])
+        if evaluation not in tabled:
+            yield " ".join([*elsewhere(evaluation), *accounting(evaluation)])
+
+
+def on_test_corpora(evaluations: Sequence[Scores]) -> Iterable[str]:
+    heading = _heading(evaluations[0]["conditions"]["clean"])
+    rows, notes = [], []
+    for evaluation in evaluations:
+        corpus, clean = " + ".join(evaluation["tested_on"]), evaluation["conditions"]["clean"]
+        emotions, restricted = evaluation["emotions"], evaluation.get("restricted")
+        row = {"Corpus": corpus, "Clips": f"{evaluation['clips']:,}"}
+        row |= {heading: score(clean), "95% interval": interval(clean)}
+        if emotions:
+            whole = len(emotions) == len(evaluation["answers"])
+            row["Restricted"] = restricted and f"{score(restricted)} ({interval(restricted)})"
+            row["Emotions"] = f"all {len(emotions)}" if whole else ", ".join(emotions)
+        rows.append(row)
+        tested, *others = accounting(evaluation)
+        if said := others if evaluation["scored"].keys() == {"new"} else [tested, *others]:
+            notes.append(" ".join([f"{text(corpus)}.", *said]))
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    legend = ["These are the bundle's scores on corpora that it was not trained on."]
+    if evaluations[0]["emotions"]:
+        legend.append(f"Chance is {chance(evaluations[0])}.")
+    if "Restricted" in header:
+        legend.append(
+            "Restricted is the UAR if it could answer only with the corpus's emotions, unlike in "
+            "`predict`."
+        )
+    yield " ".join(legend)
+    yield table(header, ([row[name] or "" for name in header] for row in rows))
+    yield from notes
 
 
 def elsewhere(evaluation: Scores) -> Iterable[str]:
@@ -153,14 +189,16 @@ def _heading(metrics: Scores) -> str:
     return ", ".join(filter(None, [measure.title, measure.unit]))
 
 
-def scores(metrics: Scores) -> Iterable[str]:
+def scores(metrics: Scores, provenance: Provenance) -> Iterable[str]:
     measure = measure_of(metrics)
     titles, by_gender = MEASURES if measure is UAR else RATING_MEASURES, f"{measure.name}_by_gender"
     rows = {title: metrics.get(name) for name, title in titles.items()}
     rows |= {f"{measure.title}, {gender} speakers": x for gender, x in metrics[by_gender].items()}
     rows |= {f"Recall of {label}": recall for label, recall in metrics.get("recall", {}).items()}
     yield "## Scores"
-    yield "Each clip was scored by a model fitted without it. The bundle is fitted on all of them."
+    split = provenance.split
+    fitted = "the training side" if split.column or split.train_on else "all of them"
+    yield f"Each clip was scored by a model fitted without it. The bundle is fitted on {fitted}."
     figures = ((name, measure.text(x)) for name, x in rows.items() if x is not None)
     yield table(["Measure", measure.unit or "Value"], figures)
     for column, values in metrics.get("by", {}).items():
@@ -216,9 +254,10 @@ def data(provenance: Provenance) -> Iterable[str]:
     )
     if any(origin.acted for origin in provenance.origins):
         yield "The speech was acted. Emotion in everyday speech is fainter, and harder to tell."
-    for origin in provenance.origins:
-        if re.search(r"\bNC\b|non-?commercial", origin.licence, re.IGNORECASE):
-            yield f"{text(origin.name)} is for non-commercial use: treat this model the same way."
+    if names := [text(x.name) for x in provenance.origins if NON_COMMERCIAL.search(x.licence)]:
+        *others, last = names
+        which = f"{', '.join(others)} and {last} are" if others else f"{last} is"
+        yield f"{which} for non-commercial use: treat this model the same way."
     if start := provenance.parameters["model"].get("start"):
         yield f"It starts from the built-in model `{start}`, whose card's licences hold for it too."
     encoder = provenance.parameters.get("features", {}).get("encoder")
