@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from affetto.errors import UserError
+from affetto.inference.formats import printable
 from affetto.inference.turns import read_turns
 
 EXPECTED = [(0.5, 2, "Ann"), (2.5, 4, "Bo"), (4, 65, "Bo")]
@@ -87,3 +88,37 @@ def test_a_recording_gets_its_own_turns_from_a_shared_rttm_or_a_folder(tmp_path)
 def test_bad_turns_get_their_cause(given, cause):
     with pytest.raises(UserError, match=cause):
         read_turns(given)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_files_that_were_joined_lose_no_turn_in_any_encoding(encoding):
+    assert read_turns(b"".join(s.encode(encoding) for s in RTTM.splitlines(True))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "राहुल",
+        "Zoe\u0308",
+        "علی\u200cمحمد",
+        "山田\u3000太郎",
+        "O\u2019Brien",
+        "Lee, Bo",
+        "Bo van der Berg",
+    ],
+)
+def test_a_name_in_any_script_is_a_speaker_and_is_printed_as_written(name):
+    for prefix in (f"{name}: ", f"&gt;&gt; {name} : ", f"\u200f{name} (they/them): "):
+        turns = read_turns(SRT.format("Ann: ", prefix).encode())
+        assert [printable(turn.speaker) for turn in turns] == ["Ann", name, name]
+
+
+def test_spaces_in_the_names_of_an_rttm_shift_no_field():
+    text = RTTM.replace("Ann", "Speaker 1").replace("Bo", "Speaker 2").replace("call", "call 7")
+    turns = read_turns(text.encode(), Path("call 7.wav"), shared=True)
+    assert turns == [(0.5, 2, "Speaker 1"), (2.5, 4, "Speaker 2"), (4, 65, "Speaker 2")]
+
+
+def test_a_cue_whose_times_cannot_be_read_is_not_dropped_in_silence():
+    with pytest.raises(UserError, match="times of 1 of its cues"):
+        read_turns(SRT.replace("00:00:02,500", "0:02.5").encode())

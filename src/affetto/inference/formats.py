@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -198,7 +199,12 @@ def textgrid(prediction: Prediction) -> str:
 
 def printable(text: str) -> str:
     """With control characters spelt out, so that a name cannot steer a terminal or break a line."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
+    return "".join(sign if _is_text(sign) else ascii(sign)[1:-1] for sign in text)
+
+
+def _is_text(sign: str) -> bool:
+    """Python also calls wide spaces unprintable, and the joiners that Persian is spelt with."""
+    return sign.isprintable() or sign in "\u200c\u200d" or unicodedata.category(sign) == "Zs"
 
 
 def _quoted(text: str) -> str:

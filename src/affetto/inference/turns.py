@@ -1,9 +1,9 @@
 """Speakers' turns, from a diariser's RTTM or from a transcript: Whisper's JSON, SRT or WebVTT."""
 
-import codecs
 import html
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from math import inf
@@ -11,14 +11,18 @@ from os import PathLike, fsdecode
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from affetto.errors import UserError, some
+from affetto.errors import UserError, escaped, some
 
 SUFFIXES = (".rttm", ".json", ".vtt", ".srt")  # of several files for a recording, the first counts
 RTTM_LINE = re.compile(r"(?m)^\s*SPEAKER\s")
 VOICE_TAG = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]+)>")
-MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
+TIMING_LINE = re.compile(r"(?m)^[ \t]*\d+:[\d:.,]+[ \t]*-->")
+MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}|[\u200e\u200f\u202a-\u202e]")
+PARTICLE = r"(?:al|bin|d[aeiu]|de[lnr]|d[ao]s|l[ae]|v[ao]n) "
 NAME_PREFIX = re.compile(
-    r"[-> ]*\[?([^\W\d][\w.'-]*(?: [^\Wa-z][\w.'-]*){0,3})\]?(?::(?!\S)|\uff1a)"
+    r"[-> ]*\[?([^\W\d][\w.'\u2019-]*"
+    rf"(?:,?[^\S\n](?:{PARTICLE})*[^\Wa-z][\w.'\u2019-]*){{0,3}})"
+    r"(?: \([^()\n]*\))?\]?(?:[ \xa0]?:(?!\S)|\uff1a)"
 )
 LEAST_PREFIXED = 0.2  # of the cues; rarer prefixes are only words before a colon
 
@@ -73,12 +77,12 @@ def _file_for(recording: Path | None, folder: Path) -> Path:
 
 
 def _text(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32, with a BOM or none
     except UnicodeDecodeError:
         text = content.decode("cp1252", "replace")
-    return re.sub(r"\r\n?", "\n", text).rstrip()
+    # Files that were joined end to end each bring their BOM.
+    return re.sub(r"\r\n?|\ufeff(?=SPEAKER)", "\n", text).replace("\ufeff", "").rstrip()
 
 
 def _parse(text: str, recording: Path | None, shared: bool) -> list[tuple[Any, ...]]:
@@ -100,7 +104,7 @@ def _rttm(text: str, recording: Path | None, shared: bool) -> list[tuple[Any, ..
     for number, line in enumerate(text.split("\n"), 1):
         if RTTM_LINE.match(line):
             try:
-                _, file, _, start, seconds, _, _, speaker, *_ = line.split()
+                file, start, seconds, speaker = _rttm_fields(line.split())
                 turn = float(start), float(start) + float(seconds)
             except ValueError:
                 raise ValueError(
@@ -116,6 +120,15 @@ def _rttm(text: str, recording: Path | None, shared: bool) -> list[tuple[Any, ..
             "Give its own turns."
         )
     return files.popitem()[1]
+
+
+def _rttm_fields(fields: list[str]) -> tuple[str, str, str, str]:
+    """The file, start, duration and speaker. Fields past the ten come from spaces in a name."""
+    extra = max(len(fields) - 10, 0)
+    in_file = min([*fields[5:], "<NA>"].index("<NA>"), extra)
+    _, start, seconds, _, _, first, *rest = fields[2 + in_file :]
+    speaker = " ".join([first, *rest[: extra - in_file]])
+    return "_".join(fields[1 : 2 + in_file]), start, seconds, speaker
 
 
 def _transcript(text: str) -> list[tuple[Any, ...]]:
@@ -141,18 +154,31 @@ def _subtitles(text: str) -> list[tuple[Any, ...]]:
 
     kind = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
     cues = SSAFile.from_string(text, kind, keep_html_tags=True)
+    if (lost := len(TIMING_LINE.findall(text)) - len(cues)) > 0:
+        form = "00:00:01.500 --> 00:00:03.000" if kind == "vtt" else "00:00:01,500 --> 00:00:03,000"
+        raise ValueError(f"the times of {lost:,} of its cues are not written as in `{form}`.")
     texts = [cue.text.replace(r"\N", "\n") for cue in cues]
-    names = [VOICE_TAG.search(words) for words in texts]
+    names = [(tag := VOICE_TAG.search(words)) and html.unescape(tag[1]) for words in texts]
     if not any(names):
-        prefixes = [NAME_PREFIX.match(MARKUP.sub("", words)) for words in texts]
+        prefixes = [_prefix(html.unescape(MARKUP.sub("", words))) for words in texts]
         if any(prefixes[:1]) or sum(map(bool, prefixes)) > max(LEAST_PREFIXED * len(cues), 1):
             names = prefixes
     turns: list[tuple[Any, ...]] = []
     speaker = None
     for cue, name in zip(cues, names, strict=True):
-        speaker = html.unescape(name[1]).strip() if name else speaker
+        speaker = name.strip() if name else speaker
         turns.append((cue.start / 1000, cue.end / 1000, speaker))
     return turns
+
+
+def _prefix(words: str) -> str | None:
+    """To `re`, accents, vowel signs and joiners are no part of a word, so a letter stands in."""
+    kinds = map(unicodedata.category, words)
+    plain = (
+        "x" if kind in ("Mn", "Mc", "Cf") else sign for sign, kind in zip(words, kinds, strict=True)
+    )
+    found = NAME_PREFIX.match("".join(plain))
+    return words[slice(*found.span(1))] if found else None
 
 
 def _checked(rows: Any) -> list[Turn]:
@@ -167,7 +193,7 @@ def _checked(rows: Any) -> list[Turn]:
             raise ValueError(f"turn {number} is not (start, end, speaker), in seconds.") from None
         if not 0 <= start <= end < inf:
             raise ValueError(f"turn {number} cannot run from {start:g} s to {end:g} s.")
-        turns.append(Turn(start, end, None if speaker in (None, "") else str(speaker)))
+        turns.append(Turn(start, end, None if speaker in (None, "") else escaped(str(speaker))))
     reached: dict[str | None, float] = defaultdict(float)
     apart = []
     for start, end, speaker in sorted(turns, key=lambda turn: turn[:2]):
