@@ -3,7 +3,7 @@ import shutil
 import pytest
 import soundfile
 from fastapi.testclient import TestClient
-from made_bundles import random_probe, recordings
+from made_bundles import CLASSES, random_probe, recordings
 
 from affetto.audio.conditions import noise
 from affetto.errors import UserError
@@ -65,3 +65,12 @@ def test_a_reference_of_other_features_stops_the_start_but_not_a_new_champion(ho
     assert current.served.monitor.reference is None
     with pytest.raises(UserError, match="other features"):
         Current(str(served), Metrics(), home / "r.safetensors")
+
+
+def test_what_one_caller_asks_for_does_not_move_the_shares_of_answers(home):
+    files = {"file": (home / "usual/s0_0.wav").read_bytes()}
+    with TestClient(create_app(str(home / "model"), None, LIMITS)) as api:
+        own = api.post("/predict", files=files).json()["emotion"]
+        others = ",".join(set(CLASSES) - {own})
+        assert api.post(f"/predict?emotions={others}", files=files).json()["emotion"] != own
+        assert api.get("/drift").json()["batch"]["answers"][own] == pytest.approx(1)

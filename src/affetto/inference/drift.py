@@ -186,7 +186,10 @@ class Tally:
 
 @dataclass(frozen=True, repr=False)
 class Observed(Recognizer):
-    """A recognizer for one recording or stream, which sums up the utterances that it answers."""
+    """A recognizer for one recording or stream, which sums up the utterances that it answers.
+
+    It counts the model's own answers, as a reference does, whatever one caller has made of it.
+    """
 
     tally: Tally = field(default_factory=Tally)
 
@@ -199,8 +202,10 @@ class Observed(Recognizer):
         return self.tally.profile.as_one_recording()
 
     def _classify_features(self, features: np.ndarray) -> Answer:
-        answer = super()._classify_features(features)
-        self.tally.profile += Profile.of_utterance(features, answer)
+        own = answer = super()._classify_features(features)
+        if self.classifier is not self.bundle.classifier:
+            own = Recognizer(self.bundle, self.bundle.classifier)._classify_features(features)
+        self.tally.profile += Profile.of_utterance(features, own)
         return answer
 
 
