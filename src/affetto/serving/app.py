@@ -14,6 +14,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
@@ -32,6 +33,7 @@ from affetto.serving.stream import Streams
 PAGE = Path(__file__).with_name("page")
 PAGE_POLICY = "default-src 'self'; media-src blob:; frame-ancestors 'none'; base-uri 'none'"
 WAVEFORM_POINTS = 1000
+FLAG = TypeAdapter(bool)
 REFUSALS = {
     401: "The token is missing or wrong",
     408: "The upload stalled, or was too slow",
@@ -105,21 +107,22 @@ def create_app(
         served, form = current.served, await request.form()
 
         def hear() -> dict[str, Any]:
+            outlined = waveform or _flag(form, "waveform")
             recognizer = served.tailored(
                 emotions or _text(form, "emotions"), _read(neutral), _read(adapt), limits.seconds
             )
             heard = recognizer.predict(
                 file.file.read(),
-                timeline=timeline,
+                timeline=timeline or _flag(form, "timeline"),
                 longest=limits.seconds,
                 turns=turns.file.read() if turns else None,
                 channels=_text(form, "channels") or channels,
-                baseline=baseline,
+                baseline=baseline or _flag(form, "baseline"),
             )
             metrics.answered(heard)
             served.monitor.add(recognizer.profile)
             metrics.audio.inc(heard.seconds)
-            if not waveform:
+            if not outlined:
                 return heard.to_dict()
             outline = heard.waveform(WAVEFORM_POINTS).astype(float).round(3).tolist()
             return heard.to_dict() | {"seconds": heard.seconds, "waveform": outline}
@@ -178,6 +181,13 @@ def _read(uploads: list[UploadFile]) -> list[bytes]:
 def _text(form: FormData, name: str) -> str:
     """A setting that was sent beside the files, as `curl -F` invites, must not go unheard."""
     return ",".join(part for part in form.getlist(name) if isinstance(part, str))
+
+
+def _flag(form: FormData, name: str) -> bool:
+    try:
+        return FLAG.validate_python(_text(form, name) or False)
+    except ValidationError:
+        raise UserError(f"`{name}` is true or false.") from None
 
 
 async def _refused(_: Request, error: HTTPException) -> Response:

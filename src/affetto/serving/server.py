@@ -1,5 +1,6 @@
 """Running the server, from its socket to a clean end."""
 
+import gc
 import ipaddress
 import logging
 import signal
@@ -41,6 +42,7 @@ def run(
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         print(f"Serving at {url} (API at /docs). Ctrl-C stops it.", flush=True)
         server.run([listener])
+    gc.collect()  # a broken stream leaves its resampler in a cycle, and soxr reports that at exit
 
 
 def configure(app: ASGIApp) -> uvicorn.Config:
