@@ -63,6 +63,14 @@ def test_evaluate_held_to_some_emotions_neither_tests_nor_answers_another(evalua
     assert "\nquiet " in text
 
 
+def test_a_folder_with_nothing_to_adapt_to_is_not_called_missing(run, home, tmp_path):
+    clip = home / "usual/s0_0.wav"
+    with pytest.raises(UserError, match="no files with an audio extension"):
+        run("predict", clip, "--neutral", tmp_path)
+    with pytest.raises(UserError, match="it is a folder"):
+        affetto.load(home / "model").adapted(neutral=[clip.parent])
+
+
 def test_drift_tells_by_its_exit_status(run, home, tmp_path):
     assert run("drift", home / "usual", "--save", "r.safetensors").exit_code == 0
     noisy = recordings(tmp_path / "noisy", alter=noise)

@@ -213,6 +213,8 @@ def _open(source: Path | bytes) -> BinaryIO:
     if isinstance(source, bytes):
         return io.BytesIO(source)
     try:
+        if Path(source).is_dir():
+            raise BadSound("it is a folder. Give the recordings in it.")
         if not Path(source).is_file():
             raise BadSound("there is no such file.")
         return Path(source).open("rb", buffering=0)

@@ -127,19 +127,24 @@ def predict(
     if baseline and (adapt or neutral):
         raise UserError("Give --baseline or else --adapt and --neutral: each sets the baseline.")
     names = files if live else list(_expand(files))
-    recognizer = affetto.load(model)
-    for caveat in recognizer.bundle.caveats:
-        typer.secho(f"Model {recognizer.bundle.name}: {caveat}.", fg="yellow", err=True)
-    if emotions is not None:
-        recognizer = recognizer.restricted(emotions)
+    recognizer = load_model(model, emotions)
     if adapt or neutral:
-        unknown, known = (list(_expand(own or [])) for own in (adapt, neutral))
+        from affetto.inference.batch import find_recordings
+
+        unknown, known = (find_recordings(_expand(own)) if own else [] for own in (adapt, neutral))
         recognizer = recognizer.adapted(unknown, neutral=known)
     if live:
         _follow(recognizer, names[0], rate, channels == "split")
         return
     batch = _Batch(recognizer, names, timeline or export is not None, turns, channels, baseline)
     raise typer.Exit(int(not batch.run(format or Format.table, export)))
+
+
+def load_model(model: str | None, emotions: str | None = None) -> "Recognizer":
+    recognizer = affetto.load(model)
+    for caveat in recognizer.bundle.caveats:
+        typer.secho(f"Model {recognizer.bundle.name}: {caveat}.", fg="yellow", err=True)
+    return recognizer if emotions is None else recognizer.restricted(emotions)
 
 
 @dataclass

@@ -5,17 +5,14 @@ import logging
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Exit, Option, echo, secho
+from typer import Argument, Exit, Option, echo
 
 import affetto
-from affetto.cli.predict import Channels, Model
+from affetto.cli.predict import Channels, Model, load_model
 from affetto.cli.reading import CorpusPath, reads_corpus
 from affetto.errors import UserError, escaped
-
-if TYPE_CHECKING:
-    from affetto.inference.recognizer import Recognizer
 
 DRIFTED = 3  # an exit status. 1 is for an error, and 2 for a wrong option
 
@@ -55,7 +52,7 @@ def evaluate(
 
     if predictions and (predictions.exists() or predictions.is_symlink()):
         raise UserError(f"{predictions} is there already. Remove it, or choose another name.")
-    recognizer = _load(model, emotions)
+    recognizer = load_model(model, emotions)
     data = affetto.Dataset.read(path, **reading)
     labels = set(data.frame["emotion"].map(label_key))
     shared = [name for name in recognizer.emotions if label_key(name) in labels]
@@ -96,7 +93,7 @@ def drift(
         raise UserError("Give a --reference to compare with, or --save these recordings as one.")
     if save:
         measures.check_new_summary(save)
-    recognizer = _load(model)
+    recognizer = load_model(model)
     usual = measures.read_reference(recognizer, reference, pattern) if reference else None
     batch = measures.profile(recognizer, recordings, pattern=pattern)
     if save:
@@ -132,7 +129,7 @@ def pick(
 
     settings: dict[str, Any] = {"pattern": pattern, "channels": channels, "turns": turns}
     rows = picking.pick(
-        _load(model, emotions), recordings, out, count, skip=skip or (), seed=seed, **settings
+        load_model(model, emotions), recordings, out, count, skip=skip or (), seed=seed, **settings
     )
     table = shlex.quote(str(out / picking.TABLE))
     lines = [
@@ -144,13 +141,6 @@ def pick(
     if not pattern:
         lines.append("Add a column `speaker` too, or training cannot test on unseen voices.")
     echo(escaped("\n".join(lines)))
-
-
-def _load(model: str | None, emotions: str | None = None) -> "Recognizer":
-    recognizer = affetto.load(model)
-    for caveat in recognizer.bundle.caveats:
-        secho(f"Model {recognizer.bundle.name}: {caveat}.", fg="yellow", err=True)
-    return recognizer if emotions is None else recognizer.restricted(emotions)
 
 
 def _print(form: str, values: dict[str, Any], paragraphs: Iterable[str]) -> None:

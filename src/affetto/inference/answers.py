@@ -82,6 +82,5 @@ def _over_time(rows: list, segments: list[Segment]) -> tuple[np.ndarray, bool | 
     lengths = [segment.end - segment.start for segment in segments]
     flags = [bool(segment.unfamiliar) for segment in segments]
     mostly = bool(np.average(flags, weights=lengths) > 0.5)
-    return np.average(rows, axis=0, weights=lengths), None if segments[
-        0
-    ].unfamiliar is None else mostly
+    can_tell = segments[0].unfamiliar is not None
+    return np.average(rows, axis=0, weights=lengths), mostly if can_tell else None
