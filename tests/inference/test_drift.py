@@ -1,13 +1,18 @@
+import gc
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from made_bundles import random_probe, recordings
 
+from affetto.audio import BadSound
 from affetto.audio.conditions import telephone
 from affetto.errors import UserError
+from affetto.inference.batch import each_readable
 from affetto.inference.drift import Drift, Profile, drift, effective_speakers, profile
 from affetto.inference.prediction import Answer
 from affetto.serving.monitor import Monitor
@@ -92,3 +97,19 @@ def test_drift_needs_only_the_libraries_of_affetto_lite():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "affetto.inference.drift" in loaded
     assert not {"pandas", "scipy", "sklearn", "torch", "matplotlib"} & set(loaded)
+
+
+def test_a_file_that_is_left_out_leaves_nothing_of_itself_in_memory():
+    held = []
+
+    def hear(file):
+        samples = np.zeros(1)
+        held.append(weakref.ref(samples))
+        raise BadSound("it is damaged.")
+
+    gc.disable()
+    try:
+        assert not list(each_readable(hear, [Path("a.wav"), Path("b.wav")]))
+        assert [sound() for sound in held] == [None, None]
+    finally:
+        gc.enable()

@@ -62,7 +62,7 @@ def each_readable(work: Callable[[Path], T], files: list[Path]) -> Iterator[tupl
         try:
             return work(file)
         except BadSound as error:
-            return error
+            return BadSound(error.cause)  # with no traceback, which would hold the file's sound
 
     outcomes = progress(thread_map(attempt, files), "Recordings", len(files))
     for file, outcome in zip(files, outcomes, strict=True):
