@@ -167,8 +167,8 @@ def _obstacles(a: Result, b: Result, pairs: Pairs) -> Iterator[str]:
             if not (_is_evaluation(result) or result.provenance.unseen_speakers):
                 yield f"Only {result.name} was scored on speakers that it trained on."
         return
-    if a.provenance.protocol != b.provenance.protocol:
-        yield f"Their protocols differ: {a.provenance.protocol} and {b.provenance.protocol}."
+    if (ours := a.provenance.full_protocol) != (theirs := b.provenance.full_protocol):
+        yield f"Their protocols differ: {ours} and {theirs}."
     yield from _other_classes(a, b)
 
 

@@ -203,12 +203,15 @@ def evaluate_models(
     models: FoldModels, data: Dataset, settings: Evaluation, cache: Path
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """The scores, with an account of the clips, and the predictions for the clips as they are."""
+    from affetto.evaluation.training_record import without_pretraining  # it builds on this module
+
     provenance, training = models.provenance, models.training_set
     clips = data.frame[is_original(data.frame)]
     wanted = in_task(clips, provenance, settings.emotions)
     ours, theirs = _located(clips, data.root), _located(training.clips, models.root)
     overlap = find_overlap(ours, theirs, partial(fingerprints, cache=cache))
-    wanted = wanted.assign(**assign_models(clips, data.origins, training, provenance, overlap))
+    assigned = assign_models(clips, data.origins, training, provenance, overlap)
+    wanted = wanted.assign(**without_pretraining(assigned, clips, data.origins, provenance))
 
     def features(rows: Manifest, condition: str | None) -> Shards:
         extractor, alter = provenance.features, CONDITIONS[condition] if condition else None

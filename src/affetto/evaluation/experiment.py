@@ -14,7 +14,6 @@ from affetto.config import parse
 from affetto.data.augment import Augmentation, augment
 from affetto.data.dataset import Dataset
 from affetto.data.manifest import is_original
-from affetto.distribution import BUILT_IN
 from affetto.errors import UserError
 from affetto.evaluation.cross_corpus import FINAL, FoldModels, TrainingSet
 from affetto.evaluation.cross_validation import Experiment, FoldFits, fit_folds, parse_experiment
@@ -130,8 +129,7 @@ class CrossValidation:
         model, data = self.experiment.model, self.features.data
         if not isinstance(model, Transfer):
             return self.split.protocol
-        start = TrainingRecord.read(BUILT_IN[model.start])
-        assert start, "a built-in model has a record"
+        start = TrainingRecord.built_in(model.start)
         if self.extractor != start.provenance.features:
             wanted = start.provenance.features.model_dump(mode="json")
             raise UserError(
@@ -139,7 +137,8 @@ class CrossValidation:
                 f"{json.dumps(wanted)}."
             )
         heard = start.assign(data.frame[is_original(data.frame)], data.origins)["fold"].isna()
-        return HEARD_BEFORE if heard.any() else self.split.protocol
+        leaky = self.split.protocol.startswith("leaky-")  # the graver fault, which must not be lost
+        return HEARD_BEFORE if heard.any() and not leaky else self.split.protocol
 
     def run(
         self,

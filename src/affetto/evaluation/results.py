@@ -9,7 +9,7 @@ import pandas as pd
 from affetto.config import Settings
 from affetto.data.manifest import Origin
 from affetto.evaluation.metrics import stored_as
-from affetto.evaluation.protocols import KEPT_APART, SplitSettings
+from affetto.evaluation.protocols import HEARD_BEFORE, KEPT_APART, SplitSettings
 from affetto.evaluation.space import parse_model
 from affetto.evaluation.tasks import Task, task_of
 from affetto.features.base import Features, parse_features
@@ -63,6 +63,17 @@ class Provenance(Settings):
     def model(self) -> Model:
         """With the first value of each searched setting."""
         return parse_model(self.parameters["model"], self.experiment)[0]
+
+    @property
+    def start(self) -> str:
+        """The built-in model that it starts from, if any."""
+        return self.parameters["model"].get("start", "")
+
+    @property
+    def full_protocol(self) -> str:
+        """Only results that agree in this can be compared."""
+        heard = self.protocol == HEARD_BEFORE
+        return f"{self.protocol} ({self.split.protocol})" if heard else self.protocol
 
     @property
     def leaky(self) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from affetto.config import Settings
 from affetto.data.manifest import Manifest, Origin
 from affetto.data.speakers import may_share_speakers
+from affetto.distribution import BUILT_IN
 from affetto.evaluation.cross_corpus import FINAL, TrainingSet, speaker_keys
 from affetto.evaluation.results import Provenance
 from affetto.files import digest, read_json, write_json
@@ -43,6 +44,10 @@ class TrainingRecord(Settings):
     def read(cls, bundle: Path) -> Self | None:
         return cls(**read_json(bundle / FILE)) if (bundle / FILE).exists() else None
 
+    @classmethod
+    def built_in(cls, name: str) -> Self:
+        return cls(**read_json(BUILT_IN[name] / FILE))
+
     @property
     def caution(self) -> str:
         if not self.sounds:
@@ -62,6 +67,17 @@ class TrainingRecord(Settings):
             )
         kinds = {"copy": copy, "known": known, "unnamed": ~named | (not self.sounds)}
         kind = np.select([*kinds.values()], [*kinds], "new")
-        return pd.DataFrame(
-            {"fold": np.where(copy | known, np.nan, FINAL), "kind": kind}, clips.index
-        )
+        fold = np.where(copy | known, np.nan, FINAL)
+        assigned = pd.DataFrame({"fold": fold, "kind": kind}, clips.index)
+        return without_pretraining(assigned, clips, origins, self.provenance)
+
+
+def without_pretraining(
+    assigned: pd.DataFrame, clips: Manifest, origins: list[Origin], provenance: Provenance
+) -> pd.DataFrame:
+    """A speaker is not new to a model that starts from a built-in one which heard them."""
+    if not provenance.start:
+        return assigned
+    earlier = TrainingRecord.built_in(provenance.start).assign(clips, origins)
+    heard = earlier["fold"].isna() & assigned["kind"].isin(["new", "unnamed"])
+    return assigned.mask(heard, earlier, axis=0)

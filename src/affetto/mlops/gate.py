@@ -14,6 +14,7 @@ from affetto.errors import UserError
 from affetto.evaluation.comparison import ROUNDING, Pairs, champion_side, outcomes, p_value, pair
 from affetto.evaluation.measures import CCC, UAR
 from affetto.evaluation.metrics import resampled_uar, uar, uar_interval
+from affetto.evaluation.protocols import HEARD_BEFORE
 from affetto.evaluation.results import Provenance, Result
 from affetto.mlops import rating_gate, relabelling
 from affetto.mlops.verdict import Verdict
@@ -79,6 +80,12 @@ def leaks(candidate: Result) -> Iterator[str]:
     provenance = candidate.provenance
     if provenance.leaky:
         yield f"Its protocol, {provenance.protocol}, is leaky, and such a score is never promoted."
+    elif provenance.protocol == HEARD_BEFORE:
+        yield (
+            f"It starts from {provenance.start}, which was trained on some of its speakers. Score "
+            "it on a corpus that is new to that model. If only the names agree, give the corpus "
+            "its own `voices` in params.yaml."
+        )
     elif not provenance.unseen_speakers and candidate.predictions["speaker"].nunique() > 1:
         yield "It was scored on speakers that it trained on. Use a split with `protocol: speakers`."
 

@@ -258,7 +258,7 @@ def data(provenance: Provenance) -> Iterable[str]:
         *others, last = names
         which = f"{', '.join(others)} and {last} are" if others else f"{last} is"
         yield f"{which} for non-commercial use: treat this model the same way."
-    if start := provenance.parameters["model"].get("start"):
+    if start := provenance.start:
         yield f"It starts from the built-in model `{start}`, whose card's licences hold for it too."
     encoder = provenance.parameters.get("features", {}).get("encoder")
     if excerpt := EXCERPTS.get(encoder):

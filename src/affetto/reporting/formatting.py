@@ -110,7 +110,8 @@ def comparable(results: Iterable[Result]) -> list[list[Result]]:
     for result in ranked(results):
         provenance, tested = result.provenance, result.predictions[["audio", "label"]]
         clips = frozenset(tested.itertuples(index=False))
-        groups[corpora(provenance), terms(result), clips, *provenance.classes].append(result)
+        setup = corpora(provenance), terms(result), provenance.full_protocol
+        groups[*setup, clips, *provenance.classes].append(result)
     return list(groups.values())
 
 
