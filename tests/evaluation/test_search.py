@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from made_corpora import cast_of
+from made_corpora import cast_of, with_copies
 
 from affetto.errors import UserError
 from affetto.evaluation import cross_validation
@@ -182,3 +182,30 @@ def test_faults_are_found_as_the_settings_are_read(model, entry, words):
 def test_faulty_layers_are_refused(layers):
     with pytest.raises(UserError, match="layers"):
         features_of(layers)
+
+
+@pytest.mark.parametrize("task", [{}, {"target": "rating"}])
+@pytest.mark.parametrize(
+    "split",
+    [
+        {"protocol": "given", "column": "part"},
+        {"protocol": "corpora"},
+        {"train_on": {"sentence": "s0"}, "test_on": {"sentence": "s1"}, "folds": 2},
+    ],
+)
+def test_under_any_split_no_label_outside_its_training_side_moves_a_fold(split, task, tmp_path):
+    clips, rng = cast_of(range(6), CLASSES), np.random.default_rng(0)
+    third = clips["speaker"].astype(int) % 3
+    clips["corpus"], clips["part"] = third.astype(str), np.where(third, "train", "test")
+    manifest = with_copies(clips.assign(rating=rng.uniform(1, 5, len(clips)).astype(str)), 1)
+    plan = make_split(manifest, SplitSettings(clips="c", **split, **task), {}).plan(manifest)
+    inputs = list(rng.normal(size=(len(plan.rows), 1, 8)).astype(np.float32))
+    others, rows = ~plan.folds[1][0], plan.rows.copy()
+    rows.loc[others, "label"] = rng.permutation(rows["label"][others].to_numpy())
+    found = []
+    for name, own in {"a": plan, "b": replace(plan, rows=rows)}.items():
+        entry = {"inner_folds": 2, "search": {"folds": 2}, "bundle": False}
+        search = search_of(RIDGES, [1, 1], own, inputs, tmp_path / name, **entry)
+        answers = fitted(search).predictions.query("fold == 1")["predicted"]
+        found.append((list(search.scores[1]), list(answers)))
+    assert found[0] == found[1]
