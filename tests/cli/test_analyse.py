@@ -79,3 +79,7 @@ def test_scores_by_a_column_need_no_training_and_its_values_stay_text():
 )
 def test_a_wrong_name_is_refused_with_the_right_ones(line, message):
     assert message in str(affetto(line).exception)
+
+
+def test_a_column_of_empty_numbers_is_refused(tmp_path):
+    assert 'No tested clip has a "start"' in str(affetto("results --by start").exception)

@@ -3,7 +3,13 @@ import pytest
 from made_results import make_result
 from scipy.stats import binomtest
 
-from affetto.evaluation.metrics import compute_metrics, resampled_uar, uar_interval, with_columns
+from affetto.evaluation.metrics import (
+    compute_metrics,
+    resampled_uar,
+    scores_by,
+    uar_interval,
+    with_columns,
+)
 
 
 @pytest.mark.parametrize("speakers", [1, 2, 3])
@@ -68,3 +74,10 @@ def test_many_numbers_are_binned_and_no_column_passes_for_one_of_the_predictions
     assert list(scores["age"]) == ["5 to 7", "8 to 10", "11 to 13", "14 to 16", "unknown"]
     assert (len(scores["speaker"]), list(scores["label"])) == (14, ["x"])
     assert metrics == compute_metrics(rows)
+
+
+def test_bins_of_long_numbers_keep_their_digits():
+    rows = make_result().predictions[:40].assign(time=[str(10**12 + n) for n in range(40)])
+    found = scores_by(rows, "time")
+    assert [own["clips"] for own in found.values()] == [10] * 4
+    assert next(iter(found)) == "1000000000000 to 1000000000009"

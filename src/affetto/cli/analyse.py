@@ -89,7 +89,7 @@ def _with_column(workspace: Workspace, found: list["Result"], column: str) -> li
     """Those whose clips have the column, with it among their predictions."""
     from affetto.data.manifest import read_manifest
     from affetto.evaluation.cross_corpus import TRAINING_SET
-    from affetto.evaluation.metrics import stored_as, with_columns
+    from affetto.evaluation.metrics import check_by, stored_as, with_columns
 
     joined, columns = {}, set()
     for result in found:
@@ -103,7 +103,8 @@ def _with_column(workspace: Workspace, found: list["Result"], column: str) -> li
             and rows["clip"].isin(clips["clip"]).all()
         ):
             rows = with_columns(rows, clips, [column])
-        if stored_as(column) in rows and (rows[stored_as(column)] != "").any():
+        if (cells := rows.get(stored_as(column))) is not None and cells.dropna().ne("").any():
+            check_by(cells.to_frame(column), [column], result.name)
             joined[result.name] = replace(result, predictions=rows)
     if not joined:
         raise UserError(

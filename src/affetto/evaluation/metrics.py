@@ -143,7 +143,7 @@ def check_by(clips: Manifest, by: Iterable[str], name: str) -> None:
         if (count := len(_groups(clips[column], column).categories)) > MOST_VALUES:
             raise UserError(
                 f"The column {column} of {name} has {count:,} values, which is too many to give "
-                "a score for each. Take it out of `by`."
+                "a score for each. Choose another for `by`."
             )
 
 
@@ -189,18 +189,23 @@ def breakdowns(
 
 def _groups(cells: pd.Series, column: str) -> pd.Categorical:
     """The cells in order. Many numbers go into quantile bins, named by their least and greatest."""
-    text = cells.fillna("").astype(str)
+    text = cells.astype(str).where(cells.notna(), "")
     numbers = pd.to_numeric(text, errors="coerce").replace([-np.inf, np.inf], np.nan)
     words = set(text[numbers.isna()].unique()) - {""}  # such as "unknown", among ages
     if column not in NAMES and numbers.nunique() > max(FEW_NUMBERS, len(words)):
         edges = numbers.quantile(np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, "lower")
         bins = pd.Series(np.searchsorted(edges, numbers), numbers.index).where(numbers.notna())
-        ends = numbers.groupby(bins).agg(["min", "max"]).map("{:.10g}".format)
+        ends = numbers.groupby(bins).agg(["min", "max"]).map(_number)
         names = ends["min"].where(ends["min"] == ends["max"], ends["min"] + " to " + ends["max"])
         text, order = bins.map(names).fillna(text), [*names, *sorted(words)]
     else:
         order = [*text[numbers.notna()].iloc[numbers.dropna().argsort()].unique(), *sorted(words)]
-    return pd.Categorical(text.where(text != ""), order)
+    return pd.Categorical(text.where(text != ""), list(dict.fromkeys(order)))
+
+
+def _number(value: float) -> str:
+    """A whole one keeps all its digits, or the bins of timestamps would have one name."""
+    return f"{value:.0f}" if float(value).is_integer() else f"{value:.10g}"
 
 
 def _breakdowns(rows: pd.DataFrame, by: Iterable[str]) -> dict[str, Any]:

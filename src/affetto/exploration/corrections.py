@@ -67,7 +67,7 @@ class Corrections:
 
     @property
     def emotions(self) -> list[str]:
-        return in_order(self.clips["emotion"])
+        return in_order(filter(None, self.clips["emotion"]))
 
     def read(self) -> dict[str, str]:
         """The new emotion of each clip, which is empty for one to leave out."""

@@ -27,7 +27,7 @@ from affetto.reporting.style import INK, drawing
 
 DURATION, LEVEL, NOISE = "duration (s)", "level (dBFS)", "noise floor (dBFS)"
 RATE, BANDWIDTH, CLIPPED = "sample rate (Hz)", "bandwidth (Hz)", "clipped samples (%)"
-FORMAT = "file format"
+FORMAT, UNLABELLED = "file format", "(no emotion)"
 FRAME_SECONDS, NOISE_QUANTILE = 0.025, 0.1
 SILENCE_DB = -120
 BAND_RANGE_DB = 70  # below the strongest frequency, where the band is taken to end
@@ -222,6 +222,7 @@ def _clips(data: Dataset) -> pd.DataFrame:
         **by_sound.loc[frame["audio"]].reset_index(drop=True),
     }
     columns = frame[["emotion", "speaker", "gender", "sentence", "corpus", *own]].fillna("")
+    columns["emotion"] = columns["emotion"].replace("", UNLABELLED)
     return columns.assign(**known).set_index(frame["clip"])
 
 

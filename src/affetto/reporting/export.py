@@ -108,7 +108,8 @@ def comparison_table(found: Comparison, form: Format) -> str:
     if found.comparable:
         rows.append([f"Difference, paired over {found.units:,} {found.unit}", *_figures(found)])
     heading = _tested_on(a) if found.comparable else "Not comparable"
-    numbers = [_with_unit(measure.title, measure), "95% interval", "p"]
+    titles = (_with_unit(x.title, x) for x in dict.fromkeys([measure, measure_of(b.metrics)]))
+    numbers = [" or ".join(titles), "95% interval", "p"]
     return _table(form, ["Experiment"], numbers, [(heading, rows)], found.reasons + found.notes)
 
 
