@@ -139,7 +139,9 @@ def on_test_corpora(evaluations: Sequence[Scores]) -> Iterable[str]:
         row |= {heading: score(clean), "95% interval": interval(clean)}
         if emotions:
             whole = len(emotions) == len(evaluation["answers"])
-            row["Restricted"] = restricted and f"{score(restricted)} ({interval(restricted)})"
+            row["Restricted"] = (
+                f"{score(restricted)} ({interval(restricted)})" if restricted else ""
+            )
             row["Emotions"] = f"all {len(emotions)}" if whole else ", ".join(emotions)
         rows.append(row)
         tested, *others = accounting(evaluation)
@@ -155,7 +157,7 @@ def on_test_corpora(evaluations: Sequence[Scores]) -> Iterable[str]:
             "`predict`."
         )
     yield " ".join(legend)
-    yield table(header, ([row[name] or "" for name in header] for row in rows))
+    yield table(header, ([row[name] for name in header] for row in rows))
     yield from notes
 
 
