@@ -26,7 +26,7 @@ ui: install
 	"$(BIN)/affetto" ui
 
 test: install
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-team:
 	$(MAKE) install EXTRAS=team,ray,dev

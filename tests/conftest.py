@@ -30,3 +30,9 @@ def trained(tmp_path_factory):
         if not root.exists():
             train_on_a_slice(real_corpora(), root)
     return Workspace(root)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with one at the end."""
+    slowest = {"test_docs.py", "test_pipeline.py", "test_released.py", "test_story.py"}
+    items.sort(key=lambda item: (item.path.name not in slowest, item.path.name != "test_docs.py"))

@@ -31,6 +31,9 @@ class ByLevel:
     def unfamiliar(self, logits):
         return None
 
+    def in_recordings(self):
+        return self
+
     def adapted(self, inputs, labels=None, neutral=None):
         return replace(self, usual=np.median(inputs))
 

@@ -26,7 +26,6 @@ from typer.main import get_command
 
 from affetto.cli import app
 from affetto.features.excerpts import user_cache
-from affetto.inference.builtin import built_in_bundle
 from affetto.recipes import PRESETS
 
 CHECKOUT = Path(__file__).parents[1]
@@ -36,6 +35,7 @@ EVERY_PAGE = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # Commands that are only checked for their targets, options and presets, and why.
 NOT_RUN = {
     "make test": "it is running",
+    "dvc exp run": "test_pipeline.py runs a queued trial",
     "make general": "it needs eight corpora",
     "make demo": "test_pipeline.py runs the demo",
     "pip install": "test_install.py installs affetto",
@@ -88,7 +88,6 @@ def settings(corpora, tmp_path_factory):
     (home / ".curlrc").write_text("fail\nsilent\nshow-error\nnoproxy = 127.0.0.1\n")
     hub = {"HF_HUB_CACHE": str(home / "encoders"), "HF_HUB_OFFLINE": "1"}
     hub["XDG_CACHE_HOME"] = str(user_cache().parent)  # the built-in models are the real ones
-    built_in_bundle("general")
     return {"HOME": str(home), "CURL_HOME": str(home), "MAKEFLAGS": ""} | hub | IDENTITY
 
 
@@ -168,7 +167,7 @@ def test_every_command_that_a_page_names_exists_with_its_options(page):
         elif program == "python":
             assert first == "-c" or (CHECKOUT / first).exists()
         elif first != "--help":
-            known = {option for parameter in commands[first].params for option in parameter.opts}
+            known = {x for own in commands[first].params for x in own.opts + own.secondary_opts}
             assert {word for word in others if word.startswith("--")} <= known, rest
             if first == "run":
                 presets = re.findall(r"\b[a-z][\w-]*", rest.partition("--")[0])[1:]

@@ -132,7 +132,7 @@ def stops(desk, *command):
 
 
 def test_a_missing_corpus_is_named(voices):
-    assert "affetto add nemo PATH" in stops(voices, "affetto", "run", "cnn", "--corpus", "nemo")
+    assert "affetto add mine PATH" in stops(voices, "affetto", "run", "cnn", "--corpus", "mine")
     assert not read_params(voices.workspace).experiments
 
 

@@ -33,7 +33,7 @@ VERSIONS = {
     "models/badr-cnn": 1,
     "models/convlstm": 1,
     "models/shi-convlstm": 1,
-    "cross-validation": 2,
+    "cross-validation": 3,
     "evaluation": 2,
 }
 # Libraries whose own algorithms, such as a codec's, shape a component's output.

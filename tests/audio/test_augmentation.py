@@ -29,7 +29,8 @@ def test_a_copy_is_finite_about_as_long_and_the_same_every_time(name, seconds, r
     job = PendingClip(Sound(gain * tone(500, seconds), RATE), "tone"), ("abc", [0])
     (copy,) = alter(settings, job)
     assert np.isfinite(copy).all()
-    assert 0.8 * seconds < len(copy) / rate < 1.2 * seconds + 0.2
+    pauses = 0.9 if name == "halting" else 0
+    assert 0.8 * seconds < len(copy) / rate < 1.2 * seconds + 0.2 + pauses
     np.testing.assert_array_equal(copy, alter(settings, job)[0])
 
 

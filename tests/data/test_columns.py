@@ -50,6 +50,18 @@ def test_every_column_is_kept_as_text_even_under_a_name_of_the_manifest(table, t
     assert read_json(tmp_path / "saved/about.json")["format"] == 1
 
 
+def test_one_corpus_of_a_pool_can_have_more_copies_and_the_rest_stay_the_same(table, tmp_path):
+    data = Dataset.read(table("file,emotion", "a,sad", "b,sad", "c,angry"))
+    data.frame["corpus"] = ["one", "two", "one"]
+    usual = {"clips": "pool", "copies": [["noise"]]}
+    plain = augment(data, Augmentation(**usual), tmp_path).frame
+    more = augment(data, Augmentation(**usual, more={"two": [["halting", "distant"]]}), tmp_path)
+    assert set(more.frame["clip"]) - set(plain["clip"]) == {"b.wav~2"}
+    assert set(plain["audio"]) < set(more.frame["audio"])
+    with pytest.raises(UserError, match="`more` names three"):
+        augment(data, Augmentation(**usual, more={"three": [["noise"]]}), tmp_path)
+
+
 def test_a_pool_has_the_columns_of_all_its_corpora(table, tmp_path):
     one = read(table("file,emotion,age", "a,sad,30").parent, "table")
     other = read(table("file,emotion,language", "b,sad,DK").parent, "table")

@@ -6,7 +6,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
 from safetensors.numpy import load_file, save
 
 from affetto.errors import UserError
@@ -38,9 +37,9 @@ class Hub(BaseHTTPRequestHandler):
 def hub(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         vars(server).update(file=save(TENSORS), status=206, sent=0, breaks_after=10**9)
-        url = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -85,3 +84,10 @@ def test_a_refusal_names_the_model_and_the_way_out(hub, excerpt):
     hub.status = 403
     with pytest.raises(UserError, match=r"maker/model .*403.*copy"):
         fetch_excerpt(excerpt)
+
+
+def test_offline_nothing_is_asked_for(hub, excerpt, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(UserError, match="HF_HUB_OFFLINE is set"):
+        fetch_excerpt(excerpt)
+    assert not hub.sent

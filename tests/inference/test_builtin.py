@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from recordings import ANGRY, clip
 from ruamel.yaml import YAML
@@ -91,3 +92,13 @@ def test_a_start_that_has_heard_the_speakers_marks_the_score(corpora, tmp_path):
     ).provenance.unseen_speakers
     with pytest.raises(UserError, match="needs that model's features"):
         affetto.cross_validate(new, "from-general", features={"kind": "mfcc"})
+
+
+@pytest.mark.parametrize(("voices", "kind"), [({}, "new"), ({"voices": "ravdess"}, "known")])
+def test_a_users_numbered_speakers_are_not_those_of_the_built_in_models(voices, kind, tmp_path):
+    table = pd.read_csv(record(tmp_path, 2, takes=1))
+    table["speaker"] = pd.factorize(table["speaker"])[0] + 1
+    data = affetto.Dataset.read(table, audio=tmp_path, **voices)
+    assert set(TrainingRecord.built_in("general").assign(data.frame, data.origins)["kind"]) == {
+        kind
+    }

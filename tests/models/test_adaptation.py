@@ -110,3 +110,20 @@ def test_a_few_clips_go_further_from_a_model_also_where_the_classes_differ():
     assert 0 not in alone
     best_other = max(np.mean(x == test.labels) for x in (alone, scratch))
     assert np.mean(transferred() == test.labels) > best_other + 0.03
+
+
+def test_the_everyday_prior_takes_ordinary_speech_from_the_class_that_it_resembles(tmp_path):
+    """The ordinary clips lie halfway between neutral and class 2, and class 4 is far from them."""
+    labels, ordinary = np.r_[np.arange(1000) % 5, np.zeros(300, int)], np.arange(1300) >= 1000
+    logits = speaker(0, labels, spread=0)
+    logits[ordinary] += (MEANS[2] - MEANS[0]) / 2
+    outputs, identity = ModelOutputs(logits, np.zeros(1300)), np.eye(5, dtype=np.float32)
+    weights = {"weight": identity, "directions": identity, "deviation": np.ones(5, np.float32)}
+    weights |= {"bias": np.zeros(5), "mean": np.zeros(5, np.float32)}
+    plain = CalibratedClassifier(PROBE, weights).calibrated(outputs, labels)
+    plain.with_everyday_prior(outputs, labels, np.ones(1300), ordinary).save(tmp_path / "weights")
+    model, inputs = CalibratedClassifier.load(PROBE, tmp_path / "weights"), list(logits[:, None])
+    clips, cut = (x.outputs(inputs).logits.argmax(axis=1) for x in (model, model.in_recordings()))
+    assert np.mean(clips[ordinary] == 0) < 0.6 and np.mean(cut[ordinary] == 0) > 0.75
+    assert np.mean(cut[labels == 4] == 4) > 0.9
+    assert model.adapted(inputs[:20]).everyday is None

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -23,14 +24,14 @@ def affetto() -> None:
     """Speech emotion recognition as a reproducible pipeline."""
 
 
-for command in (
-    *(workspace.init, workspace.run, workspace.demo, workspace.add, workspace.papers),
-    workspace.general,
-    *(workspace.arff, predict.predict, predict.serve),
-    *(*service.COMMANDS, *analyse.COMMANDS, *explore.COMMANDS),
+COMMANDS: list[Callable[..., None]] = [
+    *(predict.predict, predict.serve, *service.COMMANDS),
+    *(workspace.init, workspace.add, workspace.run, workspace.demo, workspace.papers),
+    *(workspace.general, workspace.arff, *analyse.COMMANDS, *explore.COMMANDS),
     *(mlops.promote, mlops.rollback, mlops.lineage, mlops.retrain),
     *(workspace.clean, workspace.upgrade, mlops.sync, mlops.ui),
-):
+]
+for command in COMMANDS:
     app.command()(command)
 app.command(hidden=True)(workspace.stage)
 
@@ -45,5 +46,7 @@ def main() -> None:
     except (UserError, OSError) as error:
         print(f"affetto: {error}", file=sys.stderr)
         sys.exit(1)
-    finally:
-        gc.freeze()  # else Python sifts all that the libraries made, once more, as it ends
+    except SystemExit as end:
+        if not end.code:  # a failure leaves cycles, whose resamplers soxr would report
+            gc.freeze()  # else Python sifts all that the libraries made, once more, as it ends
+        raise

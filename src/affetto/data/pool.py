@@ -11,6 +11,7 @@ from affetto.config import Settings, suggest
 from affetto.data.duplicates import by_content, connected_groups, group_duplicates
 from affetto.data.labels import in_order, label_key, one_spelling
 from affetto.data.manifest import COLUMNS, Manifest, Origin
+from affetto.data.raters import VOTES, mapped_votes
 from affetto.data.reading import Reading
 from affetto.data.selection import LabelMap, check_map, mapped, sampling_order
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
@@ -53,6 +54,8 @@ def pooled(
     for name, pairs in pool.maps.items():
         own = rows["corpus"] == name
         notes += check_map(rows["emotion"][own], pairs, name)
+        if VOTES in rows:
+            rows.loc[own, VOTES] = mapped_votes(rows[own], pairs)
         rows.loc[own, "emotion"] = mapped(rows["emotion"][own], pairs)
     rows["emotion"] = one_spelling(rows["emotion"])
     kept = unlabelled | (rows["emotion"] != "")

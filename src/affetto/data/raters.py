@@ -1,7 +1,7 @@
 """What raters said of a manifest's clips: their ratings, and their votes for classes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from statistics import fmean
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from affetto.data.labelling import NUMBER, RATING
 from affetto.data.labels import emotion_name, label_key
 from affetto.data.manifest import Manifest
-from affetto.data.selection import check_column
+from affetto.data.selection import check_column, mapped
 from affetto.errors import UserError, some
 
 VOTES = "votes"
@@ -43,8 +43,12 @@ def _rating(cell: str) -> float | None:
 def single_ratings(rows: Manifest, target: str, means: pd.Series) -> np.ndarray | None:
     """Clips by raters, if some columns are named as each rater's and their mean is the target.
 
-    Such names are `ann_arousal`, `arousal_2` and, with the target's initial, `a1_A`.
+    Such names are `ann_arousal`, `arousal_2` and, with the target's initial, `a1_A`. The target's
+    own cells may hold them too, as `3|4|2`.
     """
+    parts = rows[target].astype(str).str.split("|", expand=True)
+    if parts.shape[1] > 1:
+        return parts.fillna("").map(_rating).to_numpy(float)
     word = re.escape(target)
     patterns = (
         rf"(?i).+[\W_]{word}",
@@ -63,6 +67,31 @@ def single_ratings(rows: Manifest, target: str, means: pd.Series) -> np.ndarray 
     return None
 
 
+def _votes(rows: Manifest) -> tuple[np.ndarray, dict[str, list[str]]]:
+    """Each clip's cell, and the emotions that each cell names."""
+    known = set(map(label_key, rows["emotion"].unique()))
+
+    def names(cell: str) -> list[str]:
+        whole = "|" in cell or label_key(cell) in known  # a label may have a space in it
+        return [emotion_name(x.strip()) for x in cell.split("|" if whole else None) if x.strip()]
+
+    cells = rows[VOTES].fillna("").astype(str).to_numpy()
+    return cells, {cell: names(cell) for cell in set(cells)}
+
+
+def mapped_votes(rows: Manifest, pairs: Mapping[str, str | None]) -> list[str]:
+    """The cells of `votes`, with each vote renamed or dropped as a label is."""
+    cells, said = _votes(rows)
+    old = pd.Series(sorted({name for names in said.values() for name in names}), dtype=str)
+    new = dict(zip(old, mapped(old, pairs), strict=True))
+    changed = {
+        cell: "|".join(new[name] for name in names if new[name])
+        for cell, names in said.items()
+        if any(new[name] != name for name in names)
+    }
+    return [changed.get(cell, cell) for cell in map(str, cells)]
+
+
 def vote_counts(
     rows: Manifest, classes: list[str], class_of: Callable[[Manifest], pd.Series]
 ) -> np.ndarray | None:
@@ -72,14 +101,7 @@ def vote_counts(
     """
     if VOTES not in rows:
         return None
-    known = set(map(label_key, rows["emotion"].unique()))
-
-    def names(cell: str) -> list[str]:
-        whole = "|" in cell or label_key(cell) in known  # a label may have a space in it
-        return [emotion_name(x.strip()) for x in cell.split("|" if whole else None) if x.strip()]
-
-    cells = rows[VOTES].fillna("").astype(str).to_numpy()
-    said = {cell: names(cell) for cell in set(cells)}
+    cells, said = _votes(rows)
     clip = np.repeat(np.arange(len(rows)), [len(said[cell]) for cell in cells])
     votes = rows[["gender"]].iloc[clip].reset_index(drop=True)
     votes["emotion"] = pd.Series([name for cell in cells for name in said[cell]], dtype=str)

@@ -18,13 +18,20 @@ from pydantic import Field, NonNegativeInt, SerializeAsAny, field_validator, mod
 from safetensors.numpy import load_file
 
 from affetto.config import Settings, parse
+from affetto.data.labels import neutral_among
 from affetto.data.manifest import Manifest, is_original
 from affetto.errors import UserError
 from affetto.evaluation.folds import assign_clips, assign_groups, linked_corpora, linked_groups
 from affetto.evaluation.space import LISTS, Search, Space, parse_model
 from affetto.evaluation.splits import Plan
 from affetto.models.base import Compute, Examples, Job, Model, Training
-from affetto.models.calibration import Calibrated, Fitted, ModelOutputs, with_own_scale
+from affetto.models.calibration import (
+    Calibrated,
+    CalibratedClassifier,
+    Fitted,
+    ModelOutputs,
+    with_own_scale,
+)
 from affetto.parallel import cluster_address, forked_map, one_blas_thread, parallel_map, thread_map
 from affetto.progress import reporting
 from affetto.shards import SUFFIX, found, keep, write_arrays
@@ -187,12 +194,21 @@ def _calibrated(
     if not any(len(rows) for _, rows in held_out):
         return classifier
     outputs, parts = zip(*held_out, strict=True)
-    rows, weights = np.concatenate(parts), None
-    if by_corpus and examples.corpora is not None:
-        corpora = pd.factorize(examples.corpora[rows])[0]
-        weights = 1 / np.bincount(corpora)[corpora]
-    known = examples.labels[rows], examples.speakers[rows]
-    return classifier.calibrated(ModelOutputs.joined(outputs), *known, weights)
+    rows, joined = np.concatenate(parts), ModelOutputs.joined(outputs)
+    labels, speakers = examples.labels[rows], examples.speakers[rows]
+    if not by_corpus or examples.corpora is None:
+        return classifier.calibrated(joined, labels, speakers)
+    corpora = pd.factorize(examples.corpora[rows])[0]
+    weights = 1 / np.bincount(corpora)[corpora]
+    fitted = classifier.calibrated(joined, labels, speakers, weights)
+    if not (isinstance(fitted, CalibratedClassifier) and fitted.model.adaptable):
+        return fitted
+    # A corpus that is neutral throughout stands for ordinary speech.
+    neutral = pd.Series(examples.labels == neutral_among(list(examples.names)))
+    ordinary = neutral.groupby(examples.corpora).transform("all").to_numpy()[rows]
+    if ordinary.all() or not ordinary.any():
+        return fitted
+    return fitted.with_everyday_prior(joined, labels, weights, ordinary)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from affetto.config import Settings
 from affetto.data.manifest import Manifest, Origin
+from affetto.data.origins import PUBLIC_CASTS
 from affetto.data.speakers import may_share_speakers
 from affetto.distribution import BUILT_IN
 from affetto.evaluation.cross_corpus import FINAL, TrainingSet, speaker_keys
@@ -54,6 +55,12 @@ class TrainingRecord(Settings):
             return "This bundle does not list its training clips, so any of these may be one."
         return "A bundle cannot tell a re-encoded training clip under another speaker's name."
 
+    def _related(self, origin: Origin, trained: Origin) -> bool:
+        """A built-in model knows many numbered speakers, and a user's `01` is none of them."""
+        if self.provenance.experiment in BUILT_IN and trained.cast in PUBLIC_CASTS:
+            return origin.cast == trained.cast
+        return may_share_speakers(origin, trained)
+
     def assign(self, clips: Manifest, origins: list[Origin]) -> pd.DataFrame:
         """As `assign_models` does, where there is no fold to fall back on."""
         clips = speaker_keys(clips, origins)
@@ -61,7 +68,7 @@ class TrainingRecord(Settings):
         named, hashes = clips["key"] != "", clips["key"].map(digest)
         known = named & copy.groupby(clips["speaker"]).transform("any")
         for trained in self.provenance.origins:
-            related = [origin.name for origin in origins if may_share_speakers(origin, trained)]
+            related = [origin.name for origin in origins if self._related(origin, trained)]
             known |= clips["corpus"].isin(related) & hashes.isin(
                 self.speakers.get(trained.name, [])
             )

@@ -12,11 +12,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from affetto.distribution import VERSION
 from affetto.errors import UserError
 from affetto.progress import reporting
 
 WEIGHTS = "model.safetensors"
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 120
+BLOCK_BYTES = 1 << 20
 
 Span = tuple[int, int]  # of bytes: the first, and the one after the last
 
@@ -67,7 +69,7 @@ def fetch_excerpt(excerpt: Excerpt) -> Path:
                 _download(excerpt, part := target.with_suffix(".part"))
             except UserError:
                 raise
-            except Exception as error:  # each layer of the Hub's client has its own kinds
+            except Exception as error:  # sockets, HTTP and JSON each have their own kinds
                 cause = str(error).strip().partition("\n")[0] or type(error).__name__
                 raise _failure(excerpt, cause) from None
             part.replace(target)
@@ -112,17 +114,22 @@ def _layout(excerpt: Excerpt) -> tuple[bytes, list[Span]]:
 
 
 def _read(excerpt: Excerpt, first: int, end: int) -> Iterator[bytes]:
-    from huggingface_hub import get_session, hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
+    """Without the Hub's own client, which would make affetto-lite 27 MB larger."""
+    from urllib.request import Request, urlopen
 
-    url = hf_hub_url(excerpt.repository, WEIGHTS, revision=excerpt.revision)
-    headers = build_hf_headers() | {"Range": f"bytes={first}-{end - 1}"}
-    with get_session().stream(
-        "GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS
-    ) as response:
-        if response.status_code != 206:
-            raise _failure(excerpt, f"the server answered {response.status_code}, not with a part")
-        yield from response.iter_bytes()
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+        raise _failure(excerpt, "HF_HUB_OFFLINE is set")
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    url = f"{hub}/{excerpt.repository}/resolve/{excerpt.revision}/{WEIGHTS}"
+    headers = {"Range": f"bytes={first}-{end - 1}", "User-Agent": f"affetto/{VERSION}"}
+    with urlopen(Request(url, headers=headers), timeout=TIMEOUT_SECONDS) as response:
+        if response.status != 206:
+            raise _failure(excerpt, f"the server answered {response.status}, not with a part")
+        while block := response.read(min(BLOCK_BYTES, end - first)):
+            first += len(block)
+            yield block
+    if first < end:
+        raise _failure(excerpt, "the connection broke")
 
 
 def _failure(excerpt: Excerpt, cause: str) -> UserError:

@@ -115,7 +115,7 @@ class Recognizer:
             if answer := self._classify_whole(recording):
                 pieces = list(recording.utterances) if timeline else []
                 segments = [
-                    self._segment(p) if len(pieces) > 1 else _placed(answer, p) for p in pieces
+                    _placed(self._classify(p) if len(pieces) > 1 else answer, p) for p in pieces
                 ]
             else:
                 heard = self._with_baselines if baseline else partial(map, self._segment)
@@ -247,7 +247,7 @@ class Recognizer:
             held = waiting.pop(speaker)
             enough = len(held) >= FEWEST_BASELINE_UTTERANCES
             own = adapted[speaker] = (
-                self._adapted_to([x for _, x in held], None) if enough else self
+                self._adapted_to([x for _, x in held], None) if enough else self._in_recordings
             )
             return (replace(place, **vars(own._classify_features(x))) for place, x in held)
 
@@ -269,7 +269,13 @@ class Recognizer:
         )
 
     def _segment(self, utterance: Utterance) -> Segment:
-        return _placed(self._classify(utterance), utterance)
+        return _placed(self._in_recordings._classify(utterance), utterance)
+
+    @property
+    def _in_recordings(self) -> "Recognizer":
+        if self.bundle.target:
+            return self
+        return replace(self, classifier=self.classifier.in_recordings())
 
     def _classify(self, utterance: Utterance) -> Answer:
         # One at a time, so that no answer depends on its neighbours even by rounding.

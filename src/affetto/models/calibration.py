@@ -22,6 +22,8 @@ OOD_RATE = 0.03  # of unseen speakers' clips from the training corpus
 # What the temperature gains, as a multiple of itself, from the OOD threshold to the highest score.
 # It was set on six corpora that a probe for RAVDESS had not met.
 DOUBT = 2.0
+# Of a recording that nobody has cut into clips, at least this share is taken to be ordinary speech.
+ORDINARY_SHARE = 1 / 3
 # The numbers in a file of weights, in order, for a classifier and for a regressor.
 CALIBRATION = ("temperature", "conformal_threshold", "ood_threshold", "doubt")
 SCALING = ("gain", "shift", "lowest", "highest", "reach", "ood_threshold")
@@ -77,6 +79,7 @@ class CalibratedClassifier(Fitted):
     conformal_threshold: float = np.nan  # the probability from which an emotion is in the 90% set
     doubt: float = 0.0
     offsets: OffsetModel | None = None
+    everyday: np.ndarray | None = None  # what each class's log-odds gain in an uncut recording
     allowed: np.ndarray | None = None  # a mask of the classes that it may answer with
 
     def probabilities(self, outputs: ModelOutputs) -> np.ndarray:
@@ -119,7 +122,30 @@ class CalibratedClassifier(Fitted):
         offset = offsets.offset(
             outputs.logits, labels, self._fading(outputs, DOUBT).mean(), neutral
         )
-        return replace(self, weights=self.weights | {"bias": self.weights["bias"] - offset})
+        # The everyday prior makes up for unknown voices, and this one is known.
+        bias = self.weights["bias"] - offset
+        return replace(self, weights=self.weights | {"bias": bias}, everyday=None)
+
+    def with_everyday_prior(
+        self, outputs: ModelOutputs, labels: np.ndarray, weights: np.ndarray, ordinary: np.ndarray
+    ) -> "CalibratedClassifier":
+        """A prior for held-out clips of which the `ordinary` ones make up their usual share."""
+        shares = np.where(ordinary, ORDINARY_SHARE, 1 - ORDINARY_SHARE)
+        weights = shares * weights / np.bincount(ordinary, weights)[ordinary.astype(int)]
+        probabilities = self.probabilities(outputs)
+        odds = np.ones(probabilities.shape[1])
+        wanted = np.bincount(labels, weights, len(odds))
+        for _ in range(100):  # iterative scaling, which ends at the greatest likelihood
+            given = (weights / (probabilities @ odds)) @ probabilities * odds
+            odds *= np.where(wanted > 0, wanted / given, 1)
+        return replace(self, everyday=np.log(odds / odds.max()))
+
+    def in_recordings(self) -> "CalibratedClassifier":
+        """For utterances cut from a recording, which have far less emotion than a corpus."""
+        if self.everyday is None:
+            return self
+        bias = self.weights["bias"] + self.temperature * self.everyday
+        return replace(self, weights=self.weights | {"bias": bias}, everyday=None)
 
     def calibrated(
         self,
@@ -165,6 +191,8 @@ class CalibratedClassifier(Fitted):
         arrays = {"calibration": np.array(numbers)}
         if self.offsets:
             arrays |= {f"offsets.{name}": np.array(x) for name, x in vars(self.offsets).items()}
+        if self.everyday is not None:
+            arrays["everyday"] = self.everyday
         write_arrays(self.weights | arrays, path)
 
     @classmethod
@@ -175,7 +203,8 @@ class CalibratedClassifier(Fitted):
                 weights.pop("offsets.means"), weights.pop("offsets.variance").item()
             )
         numbers = zip(CALIBRATION, weights.pop("calibration").tolist(), strict=False)
-        return cls(model, weights, **dict(numbers), offsets=offsets)
+        everyday = weights.pop("everyday", None)
+        return cls(model, weights, **dict(numbers), offsets=offsets, everyday=everyday)
 
 
 @dataclass(frozen=True)
