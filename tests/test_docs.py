@@ -113,6 +113,7 @@ def test_a_newcomer_can_follow_the_pages_in_order(checkout):
         page: "".join(follow(checkout, *block) for block in blocks(page, "sh|python"))
         for page in PAGES
     }
+    assert re.search(r"recording.m4a +anger", said["README.md"].partition("make")[0])
     assert "Promoted: whisper is the champion." in said["README.md"]
     assert (checkout.root.parent / "emotions/models/whisper-calls/bundle.json").exists()
     assert checkout.workspace.metrics("whisper-base").exists()
