@@ -21,7 +21,7 @@ from affetto.data.manifest import Manifest, Origin, is_original, read_manifest, 
 from affetto.data.probe import fingerprints
 from affetto.data.speakers import UNNAMED, namesakes, speaker_key
 from affetto.errors import UserError
-from affetto.evaluation.metrics import compute_metrics, confusion, with_columns
+from affetto.evaluation.metrics import check_by, compute_metrics, confusion, with_columns
 from affetto.evaluation.results import Provenance
 from affetto.evaluation.splits import Plan
 from affetto.features.store import extract_features
@@ -249,6 +249,7 @@ class Evaluator:
             return found, pd.DataFrame(columns=["clip", "speaker", "fold", "label", "predicted"])
         if not set(rows["fold"]) <= set(self.models):
             raise UserError(f"{found['experiment']} saves no model to try on another corpus.")
+        check_by(self.data.frame, settings.by, self.data.name)
         arrays = features(rows, None)
         tables = {"clean": (clean := self.predict(arrays))}
         tables |= {name: self.predict(features(rows, name)) for name in settings.conditions}
