@@ -34,5 +34,6 @@ def trained(tmp_path_factory):
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left alone with one at the end."""
-    slowest = {"test_docs.py", "test_pipeline.py", "test_released.py", "test_story.py"}
-    items.sort(key=lambda item: (item.path.name not in slowest, item.path.name != "test_docs.py"))
+    # The second needs no `trained`, for which it would wait while the first builds it.
+    slowest = ["test_docs.py", "test_released.py", "test_pipeline.py", "test_story.py"]
+    items.sort(key=lambda item: [*slowest, item.path.name].index(item.path.name))

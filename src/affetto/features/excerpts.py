@@ -3,12 +3,14 @@
 A safetensors file lists where each tensor lies, so the rest of it need never be fetched.
 """
 
+import fcntl
 import hashlib
 import json
 import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,14 +58,21 @@ def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "affetto"
 
 
+@contextmanager
+def locking(path: Path) -> Iterator[None]:
+    """One process at a time makes a thing in that cache. affetto-lite has no room for filelock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def fetch_excerpt(excerpt: Excerpt) -> Path:
     """Its folder. A download that was cut short goes on where it stopped."""
     target = excerpt.folder / WEIGHTS
     if target.exists():
         return excerpt.folder
-    from filelock import FileLock
-
-    with FileLock(target.with_suffix(".lock")):
+    with locking(target):
         if not target.exists():
             try:
                 _download(excerpt, part := target.with_suffix(".part"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from affetto.distribution import BUILT_IN
 from affetto.features.base import Features, parse_features
-from affetto.features.excerpts import EXCERPTS, user_cache
+from affetto.features.excerpts import EXCERPTS, locking, user_cache
 from affetto.files import atomic_write, digest, file_hash, read_json, write_json
 from affetto.inference.bundle import ABOUT, WEIGHTS, seal
 from affetto.versions import VERSIONS
@@ -22,9 +22,7 @@ def built_in_bundle(name: str) -> Path:
     version = digest([file_hash(head / file) for file in (ABOUT, CARD)])
     folder = user_cache() / "models" / f"{name}-{version}"
     if not folder.is_dir():
-        from filelock import FileLock
-
-        with FileLock(folder.with_suffix(".lock")):
+        with locking(folder):
             if not folder.is_dir():
                 _assemble(head, folder)
     return folder
