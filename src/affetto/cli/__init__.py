@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -24,7 +24,7 @@ def affetto() -> None:
     """Speech emotion recognition as a reproducible pipeline."""
 
 
-COMMANDS: list[Callable[..., None]] = [
+COMMANDS: list[Any] = [
     *(predict.predict, predict.serve, *service.COMMANDS),
     *(workspace.init, workspace.add, workspace.run, workspace.demo, workspace.papers),
     *(workspace.general, workspace.arff, *analyse.COMMANDS, *explore.COMMANDS),
